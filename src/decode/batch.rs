@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use super::values::Values;
 
 pub struct Batch {
-    /// The input line of each row.
+    /// The input line of each row, from which its `_airbyte_raw_id` follows.
     pub lines: Vec<u64>,
     /// One for each column of the plan. `None` if it is NULL throughout.
     pub columns: Vec<Option<Cells>>,
@@ -20,7 +20,7 @@ pub struct Batch {
 pub struct Cells {
     /// The row of each value, or `None` when every row has one.
     pub rows: Option<Vec<u32>>,
-    pub values: ArrayRef,
+    pub values: Values,
 }
 
 /// Some consecutive rows of a batch.
@@ -34,10 +34,7 @@ pub struct Slice {
 
 impl Slice {
     pub fn whole(batch: Batch) -> Self {
-        let cell_bytes = |cells: &Cells| {
-            cells.values.get_array_memory_size()
-                + cells.rows.as_ref().map_or(0, |rows| rows.capacity() * size_of::<u32>())
-        };
+        let cell_bytes = |cells: &Cells| cells.values.bytes() + cells.rows.as_deref().map_or(0, size_of_val);
         let bytes = size_of_val(&batch.lines[..])
             + size_of_val(&batch.columns[..])
             + batch.columns.iter().flatten().map(cell_bytes).sum::<usize>();

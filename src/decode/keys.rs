@@ -1,14 +1,17 @@
 //! Matches the keys of a record to the fields of its stream.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use crate::plan::names::{normalize, python_spelling};
+use crate::protocol::json::Member;
 
 /// Bounds the memory of a stream whose keys are themselves data.
 const MOST_REMEMBERED_KEYS: usize = 10_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Match {
+enum Match {
     Exact(usize),
     /// The only field that normalizes alike.
     Alike(usize),
@@ -25,6 +28,12 @@ pub(super) struct Keys {
     by_normal_form: HashMap<String, Option<usize>>,
     /// PyAirbyte's cache sends keys in this spelling.
     by_python_spelling: HashMap<String, Option<usize>>,
+
+    /// The fields that the last record had, each with its place among the record's members.
+    pub matched: Vec<(usize, usize)>,
+    /// Each field's place in `matched`.
+    matched_at: Vec<Option<usize>>,
+    pub undeclared: BTreeSet<String>,
 }
 
 impl Keys {
@@ -41,13 +50,65 @@ impl Keys {
             known: fields.iter().enumerate().map(|(place, field)| (field.clone(), Match::Exact(place))).collect(),
             by_normal_form: index_by(normalize),
             by_python_spelling: index_by(python_spelling),
+            matched: Vec::new(),
+            matched_at: vec![None; fields.len()],
+            undeclared: BTreeSet::new(),
             fields,
+        }
+    }
+
+    /// Finds the one value of each field. A repeated key's last value wins, and an exact name beats a like one.
+    pub fn match_members(&mut self, members: &[Member]) {
+        for (field, _) in self.matched.drain(..) {
+            self.matched_at[field] = None;
+        }
+        let mut expected = 0;
+        let mut alike = Vec::new();
+        for (place, member) in members.iter().enumerate() {
+            match self.find(&member.key.content(), expected) {
+                Match::Exact(field) => {
+                    expected = field + 1;
+                    self.assign(field, place);
+                }
+                Match::Alike(field) => alike.push((field, place)),
+                Match::FirstUndeclared => self.note_undeclared(member),
+                Match::Undeclared => {}
+            }
+        }
+        for (field, place) in alike.into_iter().rev() {
+            match self.matched_at[field] {
+                Some(index) => {
+                    if members[self.matched[index].1].key.content() != members[place].key.content() {
+                        self.note_undeclared(&members[place]);
+                    }
+                }
+                None => self.assign(field, place),
+            }
+        }
+    }
+
+    #[inline]
+    fn assign(&mut self, field: usize, place: usize) {
+        match self.matched_at[field] {
+            Some(index) => self.matched[index].1 = place,
+            None => {
+                self.matched_at[field] = Some(self.matched.len());
+                self.matched.push((field, place));
+            }
+        }
+    }
+
+    fn note_undeclared(&mut self, member: &Member) {
+        let key = member.key.content();
+        // PyAirbyte's cache sends its own metadata columns along.
+        if !key.starts_with("_airbyte_") && !self.undeclared.contains(&*key) {
+            self.undeclared.insert(key.into_owned());
         }
     }
 
     /// Keys mostly come in catalog order, so the `expected` field is tried before any hashing.
     #[inline]
-    pub fn find(&mut self, key: &str, expected: usize) -> Match {
+    fn find(&mut self, key: &str, expected: usize) -> Match {
         if self.fields.get(expected).is_some_and(|field| field == key) {
             return Match::Exact(expected);
         }

@@ -8,6 +8,7 @@ mod keys;
 pub mod number;
 mod record;
 pub mod temporal;
+pub mod values;
 
 use std::collections::BTreeSet;
 

@@ -18,7 +18,7 @@ pub fn integer(text: &str) -> Fit<i128> {
 
 /// The number in units of `10^-scale`, rounded half away from zero.
 pub fn scaled(text: &str, scale: u8) -> Fit<i128> {
-    match Digits::parse(text.trim()) {
+    match Digits::parse(trimmed(text)) {
         Some(digits) => digits.scaled(scale),
         None if text.trim().parse::<f64>().is_ok_and(f64::is_infinite) => Fit::OutOfRange,
         None => Fit::WrongKind,
@@ -32,7 +32,7 @@ pub fn decimal(text: &str, precision: u8, scale: u8) -> Fit<i128> {
 
 #[inline]
 pub fn boolean(text: &str) -> Fit<bool> {
-    match text.trim() {
+    match trimmed(text) {
         text if text.eq_ignore_ascii_case("true") => Fit::Exact(true),
         text if text.eq_ignore_ascii_case("false") => Fit::Exact(false),
         text => match integer(text) {
@@ -61,7 +61,7 @@ pub fn float<F: Float>(text: &str) -> Fit<f64> {
     /// No float lies exactly on a number with more significant digits.
     const MOST_DIGITS: usize = 767;
 
-    let text = text.trim();
+    let text = trimmed(text);
     let Ok(float) = text.parse::<F>() else { return Fit::WrongKind };
     let value: f64 = float.into();
     if text.len() <= F::SAFE_DIGITS && (1e-30..1e30).contains(&value.abs()) {
@@ -159,7 +159,16 @@ fn split_sign(text: &str) -> (bool, &str) {
     (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
 }
 
-pub(super) fn split_digits(text: &str) -> (&str, &str) {
+/// `str::trim`, after a quick look at whether there can be anything to trim.
+#[inline(always)]
+pub(super) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
+    }
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 

@@ -2,10 +2,10 @@
 //!
 //! Nothing here depends on the host's time zone or locale.
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 
 use super::changes::Fit;
-use super::number::split_digits;
+use super::number::trimmed;
 
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
@@ -31,7 +31,7 @@ impl Clock {
 /// Days since 1970, with `±i32::MAX` for the infinities. A time of day is cut off.
 #[inline]
 pub fn date(text: &str) -> Fit<i32> {
-    match Reader(text.trim()).moment() {
+    match Reader::new(text).moment() {
         Some(moment) => moment.and_then(|(days, clock)| Fit::exact_if(clock.micros == 0, days)),
         None => infinity(text).map(|sign| i32::from(sign) * i32::MAX),
     }
@@ -40,7 +40,7 @@ pub fn date(text: &str) -> Fit<i32> {
 /// Microseconds since 1970, with `±i64::MAX` for the infinities.
 #[inline]
 pub fn timestamp(text: &str, applies_offset: bool) -> Fit<i64> {
-    match Reader(text.trim()).moment() {
+    match Reader::new(text).moment() {
         Some(moment) => moment.map(|(days, clock)| {
             i64::from(days) * DAY + clock.micros - if applies_offset { clock.offset * SECOND } else { 0 }
         }),
@@ -49,7 +49,7 @@ pub fn timestamp(text: &str, applies_offset: bool) -> Fit<i64> {
 }
 
 pub fn time(text: &str) -> Fit<Clock> {
-    let mut reader = Reader(text.trim());
+    let mut reader = Reader::new(text);
     reader.clock(false).filter(|_| reader.0.is_empty()).unwrap_or(Fit::WrongKind)
 }
 
@@ -62,23 +62,28 @@ fn infinity(text: &str) -> Fit<i8> {
 }
 
 /// The text that is still to be read.
-struct Reader<'a>(&'a str);
+struct Reader<'a>(&'a [u8]);
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    #[inline]
+    fn new(text: &'a str) -> Self {
+        Self(trimmed(text).as_bytes())
+    }
+
     /// A date with an optional time, and nothing after it.
     #[inline]
     fn moment(mut self) -> Option<Fit<(i32, Clock)>> {
         let is_negative = self.eat("-");
         let is_signed = is_negative || self.eat("+");
-        let is_compact = !is_signed && split_digits(self.0).0.len() == "YYYYMMDD".len();
+        let is_compact = !is_signed && self.digits().len() == "YYYYMMDD".len();
         let (year, month, day) = if is_compact {
             (self.number(4, 4)?, self.number(2, 2)?, self.number(2, 2)?)
         } else {
             let year = self.number(4, 7)?;
-            let separator = ["-", "/", ".", " "].into_iter().find(|separator| self.eat(separator))?;
+            let separator = self.eat_one_of(b"-/. ")?;
             let month =
                 self.number(1, 2).or_else(|| Some(MONTHS.iter().position(|name| self.eat(name))? as i64 + 1))?;
-            self.eat(separator).then_some(())?;
+            self.eat_one_of(&[separator])?;
             (year, month, self.number(1, 2)?)
         };
 
@@ -97,14 +102,14 @@ impl Reader<'_> {
             (_, true) => -year,
             _ => year,
         };
-        if NaiveDate::from_yo_opt(year as i32, 1).is_none() {
+        if !(NaiveDate::MIN.year()..=NaiveDate::MAX.year()).contains(&(year as i32)) {
             return Some(Fit::OutOfRange);
         }
         let days = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?.to_epoch_days();
         Some(clock.map(|clock| (days, clock)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn clock(&mut self, may_omit_colons: bool) -> Option<Fit<Clock>> {
         let hour = self.number(1, 2)?;
         let has_colons = self.eat(":");
@@ -125,9 +130,9 @@ impl Reader<'_> {
             let length = self.0.len();
             let fraction = self.number(1, 6)?;
             micros += fraction * 10_i64.pow((6 - (length - self.0.len())) as u32);
-            let (excess, rest) = split_digits(self.0);
-            is_exact = excess.bytes().all(|digit| digit == b'0');
-            self.0 = rest;
+            let excess = self.digits();
+            is_exact = excess.iter().all(|&digit| digit == b'0');
+            self.0 = &self.0[excess.len()..];
         }
         if minute > 59 || second > Some(59) || micros > DAY {
             return None;
@@ -136,7 +141,7 @@ impl Reader<'_> {
     }
 
     /// Zero if there is no zone, and `None` if there is a malformed one.
-    #[inline]
+    #[inline(always)]
     fn offset(&mut self) -> Option<i64> {
         let before = self.0;
         self.eat(" ");
@@ -155,7 +160,7 @@ impl Reader<'_> {
             }
         };
         // "+530" could be split in two ways.
-        if split_digits(self.0).0.len() == 3 {
+        if self.digits().len() == 3 {
             return None;
         }
         let hours = self.number(1, 2).filter(|hours| *hours < 24)?;
@@ -167,18 +172,24 @@ impl Reader<'_> {
     }
 
     /// Whether the era is BC, if one is named.
-    #[inline]
+    #[inline(always)]
     fn era(&mut self) -> Option<bool> {
-        [(" BC", true), (" (BC)", true), (" AD", false)]
-            .into_iter()
-            .find(|(name, _)| self.eat(name))
-            .map(|(_, is_bc)| is_bc)
+        self.0.starts_with(b" ").then_some(())?;
+        if self.eat(" BC") || self.eat(" (BC)") { Some(true) } else { self.eat(" AD").then_some(false) }
     }
 
-    #[inline]
+    /// The digits that come next. They stay to be read.
+    #[inline(always)]
+    fn digits(&self) -> &'a [u8] {
+        &self.0[..self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()]
+    }
+
+    #[inline(always)]
     fn number(&mut self, fewest_digits: usize, most_digits: usize) -> Option<i64> {
         let (mut length, mut number) = (0, 0);
-        for digit in self.0.bytes().take(most_digits).take_while(u8::is_ascii_digit) {
+        while length < most_digits
+            && let Some(digit @ b'0'..=b'9') = self.0.get(length)
+        {
             (length, number) = (length + 1, number * 10 + i64::from(digit - b'0'));
         }
         (length >= fewest_digits).then(|| {
@@ -187,11 +198,17 @@ impl Reader<'_> {
         })
     }
 
+    #[inline(always)]
+    fn eat_one_of(&mut self, bytes: &[u8]) -> Option<u8> {
+        let (&next, rest) = self.0.split_first().filter(|(next, _)| bytes.iter().any(|byte| byte == *next))?;
+        self.0 = rest;
+        Some(next)
+    }
+
     /// Skips `word`, in any case, if it comes next.
-    #[inline]
+    #[inline(always)]
     fn eat(&mut self, word: &str) -> bool {
-        let is_next =
-            self.0.as_bytes().get(..word.len()).is_some_and(|next| next.eq_ignore_ascii_case(word.as_bytes()));
+        let is_next = self.0.get(..word.len()).is_some_and(|next| next.eq_ignore_ascii_case(word.as_bytes()));
         if is_next {
             self.0 = &self.0[word.len()..];
         }

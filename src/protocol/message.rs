@@ -37,6 +37,8 @@ pub struct Record<'a> {
     /// The text of `data`, and its entries.
     data: &'a str,
     pub fields: &'a [Member<'a>],
+    /// Whether the line before was scanned too, and had the same keys in the same places.
+    pub has_keys_of_previous_line: bool,
     pub line: Line<'a>,
 }
 
@@ -116,6 +118,7 @@ struct Envelope<'a> {
     record: Option<RecordParts<'a>>,
     state: Option<Value<'a>>,
     trace: Option<Value<'a>>,
+    has_keys_of_previous_line: bool,
 }
 
 #[derive(Default)]
@@ -155,18 +158,19 @@ impl<'a> MessageReader<'a> {
 
     fn scan(&mut self, text: &'a str) -> Result<Envelope<'a>, SyntaxError> {
         let mut envelope = Envelope::default();
-        self.scanner.restart(text);
-        self.scanner.each_member(|scanner, key| {
-            match &*key.content() {
-                "type" => envelope.kind = Some(scanner.value()?),
-                "record" => envelope.record = scan_record(scanner, &mut self.fields)?,
-                "state" => envelope.state = Some(scanner.value()?),
-                "trace" => envelope.trace = Some(scanner.value()?),
-                _ => drop(scanner.value()?),
-            }
-            Ok(())
-        })?;
-        self.scanner.finish()?;
+        let scan_members = |scanner: &mut Scanner<'a>| {
+            scanner.each_usual_member(|scanner, key| {
+                match &*key.content() {
+                    "type" => envelope.kind = Some(scanner.value()?),
+                    "record" => envelope.record = scan_record(scanner, &mut self.fields)?,
+                    "state" => envelope.state = Some(scanner.value()?),
+                    "trace" => envelope.trace = Some(scanner.value()?),
+                    _ => drop(scanner.value()?),
+                }
+                Ok(())
+            })
+        };
+        ((), envelope.has_keys_of_previous_line) = self.scanner.scan_next(text, scan_members)?;
         Ok(envelope)
     }
 
@@ -182,6 +186,7 @@ impl<'a> MessageReader<'a> {
                     meta: parts.meta.unwrap_or(Value::NULL),
                     data: parts.data.ok_or(BrokenLine::Other("is a record whose data is not an object"))?,
                     fields: &self.fields,
+                    has_keys_of_previous_line: envelope.has_keys_of_previous_line,
                     line,
                 })
             }
@@ -212,7 +217,7 @@ fn scan_record<'a>(
         return scanner.value().map(|_| None);
     }
     let mut parts = RecordParts::default();
-    scanner.each_member(|scanner, key| {
+    scanner.each_usual_member(|scanner, key| {
         match &*key.content() {
             "data" => parts.data = scanner.collect_members(fields)?,
             "stream" => parts.stream = Some(scanner.value()?),

@@ -36,7 +36,7 @@ use crate::warehouse::Session;
 type EndOfInput = Result<()>;
 
 struct Pipeline<'p> {
-    plan: &'p Plan,
+    plan: &'p Arc<Plan>,
     pace: Pace,
     backlog: Backlog<'p>,
     checkpoints: Checkpoints,

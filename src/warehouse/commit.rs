@@ -1,5 +1,7 @@
 //! Commits batches and the steps that go with them: all of it or none, and never twice.
 
+use std::sync::Arc;
+
 use super::feed::Feed;
 use super::lease::Lease;
 use super::session::Session;
@@ -45,7 +47,7 @@ impl Session {
     /// Does all the `work` in one transaction. `await_turn` is called just before it commits.
     pub fn commit(
         &mut self,
-        plan: &Plan,
+        plan: &Arc<Plan>,
         work: &[Work],
         settle: Settle,
         mut await_turn: impl FnMut() -> Result<()>,
@@ -55,7 +57,7 @@ impl Session {
                 // One thread keeps a load in the order of arrival. A merge has no order to keep.
                 let stream = &plan.streams[work.stream];
                 let is_merged = work.route == Route::Publish && stream.dedup().is_some();
-                Feed::new(&stream.columns, &work.rows, if is_merged { self.resources.threads } else { 1 })
+                Feed::new(plan, work, if is_merged { self.resources.threads } else { 1 })
             })
             .collect();
         let lease = self.lease.as_mut().map(Lease::for_next_batch);

@@ -12,8 +12,10 @@ use duckdb::Connection;
 use duckdb::core::{DataChunkHandle, LogicalTypeHandle, LogicalTypeId};
 use duckdb::vtab::{BindInfo, InitInfo, TableFunctionInfo, VTab};
 
-use super::vector::{self, VECTOR_ROWS, VectorType};
+use super::commit::Work;
+use super::vector::{self, VECTOR_ROWS, Vector};
 use crate::decode::batch::{Slice, take_rows};
+use crate::plan::Plan;
 use crate::plan::columns::Column;
 
 pub const FUNCTION: &str = "_airbyte_feed";
@@ -26,7 +28,8 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 pub struct Feed(u64);
 
 struct Rows {
-    types: Vec<VectorType>,
+    plan: Arc<Plan>,
+    stream: usize,
     /// Each fills one vector per column.
     chunks: Vec<Vec<Slice>>,
     count: usize,
@@ -47,13 +50,14 @@ fn offers() -> MutexGuard<'static, BTreeMap<u64, Arc<Rows>>> {
 }
 
 impl Feed {
-    pub fn new(columns: &[Column], slices: &[Slice], threads: usize) -> Self {
-        let mut remaining: VecDeque<Slice> = slices.iter().cloned().collect();
+    pub fn new(plan: &Arc<Plan>, work: &Work, threads: usize) -> Self {
+        let mut remaining: VecDeque<Slice> = work.rows.iter().cloned().collect();
         let chunks = std::iter::repeat_with(|| take_rows(&mut remaining, VECTOR_ROWS));
         let rows = Rows {
-            types: columns.iter().map(VectorType::of).collect(),
+            plan: Arc::clone(plan),
+            stream: work.stream,
             chunks: chunks.take_while(|chunk| !chunk.is_empty()).collect(),
-            count: slices.iter().map(|slice| slice.rows.len()).sum(),
+            count: work.row_count(),
             threads,
         };
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
@@ -72,6 +76,12 @@ impl Drop for Feed {
     }
 }
 
+impl Rows {
+    fn columns(&self) -> &[Column] {
+        &self.plan.streams[self.stream].columns
+    }
+}
+
 impl VTab for Rows {
     type BindData = Arc<Rows>;
     type InitData = Scan;
@@ -86,8 +96,8 @@ impl VTab for Rows {
 
     fn bind(bind: &BindInfo) -> Result<Arc<Rows>, Box<dyn Error>> {
         let rows = offers().get(&(bind.get_parameter(0).to_int64() as u64)).cloned().ok_or("no such feed")?;
-        for (index, vector_type) in rows.types.iter().enumerate() {
-            bind.add_result_column(&format!("c{index}"), vector_type.logical_type());
+        for (index, column) in rows.columns().iter().enumerate() {
+            bind.add_result_column(&format!("c{index}"), vector::logical_type(column));
         }
         bind.set_cardinality(rows.count as u64, true);
         Ok(rows)
@@ -105,11 +115,12 @@ impl VTab for Rows {
     fn func(function: &TableFunctionInfo<Self>, output: &mut DataChunkHandle) -> Result<(), Box<dyn Error>> {
         let (rows, scan) = (function.get_bind_data(), function.get_init_data());
         let chunk = rows.chunks.get(scan.next_chunk.fetch_add(1, Ordering::Relaxed)).map_or(&[][..], Vec::as_slice);
-        for (place, &column) in scan.columns.iter().enumerate() {
+        for (place, &index) in scan.columns.iter().enumerate() {
             // A query that needs no column asks for a row id, which it never reads.
-            if let Some(&vector_type) = rows.types.get(column as usize) {
-                // SAFETY: `bind` declared the column with this type, and the query holds on to `rows`.
-                unsafe { vector::fill(output, place, vector_type, chunk, column as usize) };
+            if let Some(column) = rows.columns().get(index as usize) {
+                let vector = Vector { chunk: output, place, slices: chunk };
+                // SAFETY: `bind` declared the column from the plan that decoded it, and the query holds on to `rows`.
+                unsafe { vector.fill(column, index as usize, rows.plan.run) };
             }
         }
         output.set_len(chunk.iter().map(|slice| slice.rows.len()).sum());

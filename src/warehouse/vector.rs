@@ -4,32 +4,20 @@
 //! DuckDB for each NULL. `docs/performance.md` has the measured gain.
 #![allow(unsafe_code)]
 
-use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{ArrowPrimitiveType, Date32Type, Decimal128Type, Float64Type, Int64Type};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
 use duckdb::core::{DataChunkHandle, LogicalTypeHandle, LogicalTypeId};
 use duckdb::ffi;
 
 use crate::config::ColumnType;
-use crate::decode::batch::Slice;
+use crate::decode::batch::{Cells, Slice};
+use crate::decode::values::Values;
+use crate::plan::bookkeeping::RunId;
 use crate::plan::columns::{Column, Source};
 
 /// DuckDB's vector size.
 pub const VECTOR_ROWS: usize = 2048;
-
-/// The type in which a column's values are handed over. The `INSERT` narrows them where needed.
-#[derive(Debug, Clone, Copy)]
-pub enum VectorType {
-    Boolean,
-    Date,
-    Int64(LogicalTypeId),
-    HugeInt,
-    Decimal { scale: u8 },
-    Uuid,
-    Double,
-    Varchar,
-    Json,
-    Blob,
-}
 
 /// DuckDB's string: its length, then up to 12 bytes, or else the first 4 and a pointer to all.
 #[repr(C, align(8))]
@@ -38,138 +26,143 @@ struct StringSlot {
     rest: [u8; 12],
 }
 
-impl VectorType {
-    pub fn of(column: &Column) -> Self {
-        use ColumnType::*;
-        match (&column.source, &column.column_type) {
-            (Source::RawId, _) | (_, Uuid) => Self::Uuid,
-            (_, Boolean) => Self::Boolean,
-            (_, Date) => Self::Date,
-            (_, SmallInt | Integer | BigInt) => Self::Int64(LogicalTypeId::Bigint),
-            (_, Timestamp) => Self::Int64(LogicalTypeId::Timestamp),
-            (_, TimestampTz) => Self::Int64(LogicalTypeId::TimestampTZ),
-            (_, Time) => Self::Int64(LogicalTypeId::Time),
-            (_, HugeInt) => Self::HugeInt,
-            (_, &Decimal { scale, .. }) => Self::Decimal { scale },
-            (_, Float | Double) => Self::Double,
-            (_, Varchar | TimeTz | Foreign(_)) => Self::Varchar,
-            (_, Json) => Self::Json,
-            (_, Blob) => Self::Blob,
+/// One of DuckDB's vectors, and the rows to fill it with.
+pub struct Vector<'a> {
+    pub chunk: &'a mut DataChunkHandle,
+    pub place: usize,
+    pub slices: &'a [Slice],
+}
+
+/// The type in which a column's values are handed over. The `INSERT` narrows them where needed.
+pub fn logical_type(column: &Column) -> LogicalTypeHandle {
+    if let Source::RawId = column.source {
+        return LogicalTypeId::Uuid.into();
+    }
+    // Each type is laid out as its values are. Writing them relies on that.
+    let id = match (Values::new(&column.column_type), &column.column_type) {
+        (Values::Boolean(_), _) => LogicalTypeId::Boolean,
+        (Values::Days(_), _) => LogicalTypeId::Date,
+        (Values::Int64(_), ColumnType::Timestamp) => LogicalTypeId::Timestamp,
+        (Values::Int64(_), ColumnType::TimestampTz) => LogicalTypeId::TimestampTZ,
+        (Values::Int64(_), ColumnType::Time) => LogicalTypeId::Time,
+        (Values::Int64(_), _) => LogicalTypeId::Bigint,
+        (Values::Int128(_), &ColumnType::Decimal { scale, .. }) => {
+            return LogicalTypeHandle::decimal(ColumnType::MAX_PRECISION, scale);
         }
+        (Values::Int128(_), ColumnType::Uuid) => LogicalTypeId::Uuid,
+        (Values::Int128(_), _) => LogicalTypeId::Hugeint,
+        (Values::Float(_), _) => LogicalTypeId::Double,
+        (Values::Strings(_), ColumnType::Blob) => LogicalTypeId::Blob,
+        (Values::Strings(_), _) => LogicalTypeId::Varchar,
+    };
+    let mut logical_type = LogicalTypeHandle::from(id);
+    if column.column_type == ColumnType::Json {
+        // Under its alias the text is taken as JSON without being parsed again.
+        logical_type.set_alias("JSON");
     }
-
-    pub fn logical_type(self) -> LogicalTypeHandle {
-        match self {
-            Self::Boolean => LogicalTypeId::Boolean.into(),
-            Self::Date => LogicalTypeId::Date.into(),
-            Self::Int64(id) => id.into(),
-            Self::HugeInt => LogicalTypeId::Hugeint.into(),
-            Self::Decimal { scale } => LogicalTypeHandle::decimal(ColumnType::MAX_PRECISION, scale),
-            Self::Uuid => LogicalTypeId::Uuid.into(),
-            Self::Double => LogicalTypeId::Double.into(),
-            Self::Varchar => LogicalTypeId::Varchar.into(),
-            Self::Blob => LogicalTypeId::Blob.into(),
-            Self::Json => {
-                // Under its alias the text is taken as JSON without being parsed again.
-                let mut json = LogicalTypeHandle::from(LogicalTypeId::Varchar);
-                json.set_alias("JSON");
-                json
-            }
-        }
-    }
+    logical_type
 }
 
-/// Fills the vector at `place` from `column` of the slices.
-///
-/// # Safety
-///
-/// The vector must have been declared as `vector_type`. Long strings point into the slices, so
-/// those must outlive the query.
-pub unsafe fn fill(
-    output: &mut DataChunkHandle,
-    place: usize,
-    vector_type: VectorType,
-    slices: &[Slice],
-    column: usize,
-) {
-    let mut target = Target { output, place, slices, column };
-    match vector_type {
-        VectorType::Boolean => target.scatter(|array| {
-            let bits = array.as_boolean().values();
-            |index| bits.value(index)
-        }),
-        VectorType::Date => target.scatter_numbers::<Date32Type, _>(|days| days),
-        VectorType::Int64(_) => target.scatter_numbers::<Int64Type, _>(|number| number),
-        VectorType::Double => target.scatter_numbers::<Float64Type, _>(|number| number),
-        VectorType::HugeInt | VectorType::Decimal { .. } => target.scatter_numbers::<Decimal128Type, _>(halves),
-        // DuckDB flips the top bit, so that UUIDs sort as signed numbers.
-        VectorType::Uuid => target.scatter_numbers::<Decimal128Type, _>(|id| halves(id ^ i128::MIN)),
-        VectorType::Varchar | VectorType::Json => target.scatter(|array| {
-            let strings = array.as_string::<i32>();
-            |index| string_slot(strings.value(index).as_bytes())
-        }),
-        VectorType::Blob => target.scatter(|array| {
-            let blobs = array.as_binary::<i32>();
-            |index| string_slot(blobs.value(index))
-        }),
-    }
-}
-
-struct Target<'o, 's> {
-    output: &'o mut DataChunkHandle,
-    place: usize,
-    slices: &'s [Slice],
-    column: usize,
-}
-
-impl<'s> Target<'_, 's> {
-    fn scatter_numbers<A: ArrowPrimitiveType, T>(&mut self, convert: impl Fn(A::Native) -> T + Copy) {
-        self.scatter(|array| {
-            let numbers = array.as_primitive::<A>().values();
-            move |index| convert(numbers[index])
-        });
-    }
-
-    /// `reader` gives, for an array, a function from an index to that value as DuckDB lays it out.
-    #[inline]
-    fn scatter<T, R: Fn(usize) -> T>(&mut self, reader: impl Fn(&'s ArrayRef) -> R) {
-        let mut vector = self.output.flat_vector(self.place);
-        assert_eq!(vector.capacity(), VECTOR_ROWS);
-        // SAFETY: `fill` picks `T` as the layout of the vector's type, and nothing else borrows the vector.
-        let slots = unsafe { vector.as_mut_slice::<std::mem::MaybeUninit<T>>() };
-        let mut validity = [0_u64; VECTOR_ROWS / 64];
-        let (mut first_slot, mut valid_count) = (0, 0);
-
+impl Vector<'_> {
+    /// Fills the vector with `column`, which has the place `index` in each batch.
+    ///
+    /// # Safety
+    ///
+    /// The batches must have been decoded for the column, and the vector declared with its
+    /// [`logical_type`]. Long strings point into the batches, so those must outlive the query.
+    pub unsafe fn fill(mut self, column: &Column, index: usize, run: RunId) {
+        let mut validity = Validity([0; _]);
+        let mut first_slot = 0;
         for slice in self.slices {
-            if let Some(cells) = &slice.batch.columns[self.column] {
-                let read = reader(&cells.values);
-                let mut put = |index: usize, row: usize| {
-                    let slot = first_slot + row - slice.rows.start;
-                    slots[slot].write(read(index));
-                    validity[slot / 64] |= 1 << (slot % 64);
-                    valid_count += 1;
-                };
-                match &cells.rows {
-                    None => slice.rows.clone().for_each(|row| put(row, row)),
-                    Some(rows) => {
-                        let index_of = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
-                        (index_of(slice.rows.start)..index_of(slice.rows.end))
-                            .for_each(|index| put(index, rows[index] as usize));
-                    }
-                }
+            let mut part = Part { vector: &mut self, validity: &mut validity, first_slot, slice };
+            match (&column.source, &slice.batch.columns[index]) {
+                (Source::RawId, _) => part.scatter(None, |row| uuid_slot(run.raw_id(slice.batch.lines[row]) as i128)),
+                (_, Some(cells)) => part.scatter_cells(cells, column.column_type == ColumnType::Uuid),
+                (_, None) => {}
             }
             first_slot += slice.rows.len();
         }
 
-        if valid_count < first_slot {
+        if validity.count() < first_slot {
             // SAFETY: the vector is live, and once writable its mask has one bit for each of its rows.
             unsafe {
-                let vector = ffi::duckdb_data_chunk_get_vector(self.output.get_ptr(), self.place as u64);
+                let vector = ffi::duckdb_data_chunk_get_vector(self.chunk.get_ptr(), self.place as u64);
                 ffi::duckdb_vector_ensure_validity_writable(vector);
-                ffi::duckdb_vector_get_validity(vector).copy_from_nonoverlapping(validity.as_ptr(), validity.len());
+                ffi::duckdb_vector_get_validity(vector).copy_from_nonoverlapping(validity.0.as_ptr(), validity.0.len());
             }
         }
     }
+}
+
+/// The slots of a vector that one slice fills.
+struct Part<'p, 'a> {
+    vector: &'p mut Vector<'a>,
+    validity: &'p mut Validity,
+    first_slot: usize,
+    slice: &'p Slice,
+}
+
+impl Part<'_, '_> {
+    fn scatter_cells(&mut self, Cells { rows, values }: &Cells, is_uuid: bool) {
+        let rows = rows.as_deref();
+        match values {
+            Values::Boolean(values) => self.scatter(rows, |index| values[index]),
+            Values::Days(values) => self.scatter(rows, |index| values[index]),
+            Values::Int64(values) => self.scatter(rows, |index| values[index]),
+            Values::Int128(values) if is_uuid => self.scatter(rows, |index| uuid_slot(values[index])),
+            Values::Int128(values) => self.scatter(rows, |index| halves(values[index])),
+            Values::Float(values) => self.scatter(rows, |index| values[index]),
+            Values::Strings(values) => self.scatter(rows, |index| string_slot(values.get(index))),
+        }
+    }
+
+    /// `read` gives the value at an index as DuckDB lays it out. `rows` has each value's row, unless every row has one.
+    #[inline]
+    fn scatter<T>(&mut self, rows: Option<&[u32]>, read: impl Fn(usize) -> T) {
+        let mut vector = self.vector.chunk.flat_vector(self.vector.place);
+        assert_eq!(vector.capacity(), VECTOR_ROWS);
+        // SAFETY: `T` is the layout of the vector's type, and nothing else borrows the vector.
+        let slots = unsafe { vector.as_mut_slice::<MaybeUninit<T>>() };
+        let wanted = self.slice.rows.clone();
+        let Some(rows) = rows else {
+            let filled = self.first_slot..self.first_slot + wanted.len();
+            slots[filled.clone()].iter_mut().zip(wanted).for_each(|(slot, row)| _ = slot.write(read(row)));
+            return self.validity.set_all(filled);
+        };
+        let index_of = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
+        for index in index_of(wanted.start)..index_of(wanted.end) {
+            let slot = self.first_slot + rows[index] as usize - wanted.start;
+            slots[slot].write(read(index));
+            self.validity.set(slot);
+        }
+    }
+}
+
+/// A bit for each slot, set where it is not NULL.
+struct Validity([u64; VECTOR_ROWS / 64]);
+
+impl Validity {
+    #[inline]
+    fn set(&mut self, slot: usize) {
+        self.0[slot / 64] |= 1 << (slot % 64);
+    }
+
+    fn set_all(&mut self, mut slots: Range<usize>) {
+        while !slots.is_empty() {
+            let count = slots.len().min(64 - slots.start % 64);
+            self.0[slots.start / 64] |= u64::MAX >> (64 - count) << (slots.start % 64);
+            slots.start += count;
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+}
+
+/// DuckDB flips the top bit, so that UUIDs sort as signed numbers.
+fn uuid_slot(id: i128) -> ffi::duckdb_hugeint {
+    halves(id ^ i128::MIN)
 }
 
 fn halves(number: i128) -> ffi::duckdb_hugeint {

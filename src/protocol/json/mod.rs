@@ -4,6 +4,7 @@
 //! stream is known. The parsing itself is `jiter`'s.
 
 mod compact;
+mod outline;
 mod scanner;
 mod surrogates;
 
@@ -17,6 +18,7 @@ pub use scanner::{MAX_DEPTH, Scanner, SyntaxError};
 pub use surrogates::replace_lone_surrogates;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Kind {
     Null,
     Boolean,
@@ -28,6 +30,7 @@ pub enum Kind {
 
 /// What stands between a value's text and its stored form.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
 enum Form {
     /// Nothing: the text can be copied.
     Plain,
@@ -37,6 +40,7 @@ enum Form {
     Repeating,
 }
 
+/// Its tags are wide enough to leave no padding, which the processor would copy in slow pieces.
 #[derive(Debug, Clone, Copy)]
 pub struct Value<'a> {
     /// Valid JSON, with the quotes if it is a string.
@@ -78,7 +82,7 @@ impl<'a> Value<'a> {
     }
 
     /// A string's characters, or the JSON text of anything else.
-    #[inline]
+    #[inline(always)]
     pub fn content(self) -> Cow<'a, str> {
         match self.plain_content() {
             Some(content) => Cow::Borrowed(content),
@@ -87,7 +91,7 @@ impl<'a> Value<'a> {
     }
 
     /// Lends [`Self::content`] to `use_content`, without allocating.
-    #[inline]
+    #[inline(always)]
     pub fn with_content<T>(self, use_content: impl FnOnce(&str) -> T) -> T {
         match self.plain_content() {
             Some(content) => use_content(content),
@@ -95,7 +99,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_content(self) -> Option<&'a str> {
         match (self.kind, self.form) {
             (Kind::String, Form::Plain) => Some(&self.text[1..self.text.len() - 1]),
@@ -104,6 +108,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline(never)]
     fn with_unescaped<T>(self, use_content: impl FnOnce(&str) -> T) -> T {
         let mut jiter = Jiter::with_tape(self.text.as_bytes(), TAPE.take());
         let result = use_content(jiter.next_str().expect("the scanner has checked this string"));
@@ -111,6 +116,7 @@ impl<'a> Value<'a> {
         result
     }
 
+    #[inline]
     pub fn as_string(self) -> Option<Cow<'a, str>> {
         (self.kind == Kind::String).then(|| self.content())
     }

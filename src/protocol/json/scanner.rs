@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use memchr::memchr;
 
+use super::outline::{Joint, Outline};
 use super::{Form, Kind, Member, Value};
 
 /// How deep a value may nest. Walking it recurses.
@@ -29,11 +30,24 @@ impl From<JiterError> for SyntaxError {
     }
 }
 
+impl SyntaxError {
+    /// The error, when `skipped` bytes came before those that it counted.
+    fn after(self, skipped: usize) -> Self {
+        match self {
+            Self::Invalid { byte } => Self::Invalid { byte: skipped + byte },
+            other => other,
+        }
+    }
+}
+
 type Result<T> = std::result::Result<T, SyntaxError>;
 
 pub struct Scanner<'a> {
     text: &'a str,
+    /// Reads the text from `base` on. It cannot skip, so a new one takes its place where that is called for.
     jiter: Jiter<'a>,
+    base: usize,
+    outline: Outline<'a>,
     /// When the whole text has no backslash, no string needs a look for one.
     has_escapes: bool,
     /// Hashes of the keys of the objects that are open.
@@ -46,17 +60,29 @@ impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
         Self {
             text,
-            jiter: Jiter::new(text.as_bytes()).with_allow_inf_nan(),
-            has_escapes: memchr(b'\\', text.as_bytes()).is_some(),
+            jiter: jiter_on(text.as_bytes()),
+            base: 0,
+            outline: Outline::default(),
+            has_escapes: has_backslash(text),
             open_keys: Vec::new(),
             form: Form::Plain,
         }
     }
 
-    /// Starts over on another text, keeping the memory.
-    pub fn restart(&mut self, text: &'a str) {
+    /// Scans another text with `scan`, and tells whether its outline is that of the text before.
+    #[inline]
+    pub fn scan_next<T>(&mut self, text: &'a str, scan: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, bool)> {
+        (self.text, self.has_escapes) = (text, has_backslash(text));
+        self.skip_to(0);
         self.open_keys.clear();
-        *self = Self { open_keys: std::mem::take(&mut self.open_keys), ..Self::new(text) };
+        self.outline.rewind();
+        match scan(self).and_then(|scanned| self.finish().map(|()| scanned)) {
+            Ok(scanned) => Ok((scanned, self.outline.is_repeated())),
+            Err(error) => {
+                self.outline = Outline::default();
+                Err(error.after(self.base))
+            }
+        }
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -79,7 +105,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub fn value(&mut self) -> Result<Value<'a>> {
         let peek = self.jiter.peek()?;
-        let start = self.jiter.current_index();
+        let start = self.position();
         match self.take_scalar(peek)? {
             Some(kind) => Ok(self.scalar(kind, self.text_since(start))),
             None => self.container(if peek == Peek::Array { Kind::Array } else { Kind::Object }, start),
@@ -97,18 +123,42 @@ impl<'a> Scanner<'a> {
     /// Takes the next value, which must be an object. `visit` gets each key, and takes its value.
     #[inline]
     pub fn each_member(&mut self, mut visit: impl FnMut(&mut Self, Value<'a>) -> Result<()>) -> Result<()> {
-        let text = self.text;
-        // jiter lends a key only until its next call, so the key is found again in `text`.
-        let quoted = |key: &[u8]| {
-            let start = key.as_ptr().addr() - text.as_ptr().addr();
-            &text[start - 1..=start + key.len()]
-        };
-        let mut next = self.jiter.next_object_bytes()?.map(quoted);
-        while let Some(key) = next {
-            visit(self, self.scalar(Kind::String, key))?;
-            next = self.jiter.next_key_bytes()?.map(quoted);
+        let mut is_first = true;
+        while let Some(key) = self.key(std::mem::take(&mut is_first))? {
+            visit(self, key)?;
         }
         Ok(())
+    }
+
+    /// [`Self::each_member`], for an object that is likely to have the keys that it had in the text before.
+    #[inline(always)]
+    pub fn each_usual_member(&mut self, mut visit: impl FnMut(&mut Self, Value<'a>) -> Result<()>) -> Result<()> {
+        let mut is_first = true;
+        while let Some(key) = self.usual_key(std::mem::take(&mut is_first))? {
+            visit(self, key)?;
+        }
+        Ok(())
+    }
+
+    /// An object's first or next key with its colon, or else its end.
+    #[inline(always)]
+    fn key(&mut self, is_first: bool) -> Result<Option<Value<'a>>> {
+        let key = if is_first { self.jiter.next_object_bytes()? } else { self.jiter.next_key_bytes()? };
+        // jiter lends a key only until its next call, so the key is found again in `text`.
+        let place = key.map(|key| (key.as_ptr().addr() - self.text.as_ptr().addr(), key.len()));
+        Ok(place.map(|(start, length)| self.scalar(Kind::String, &self.text[start - 1..=start + length])))
+    }
+
+    #[inline(always)]
+    fn usual_key(&mut self, is_first: bool) -> Result<Option<Value<'a>>> {
+        let start = self.position();
+        if let Some(&Joint { text, key, .. }) = self.outline.follow(&self.text.as_bytes()[start..], is_first) {
+            self.skip_to(start + text.len());
+            return Ok(key);
+        }
+        let key = self.key(is_first)?;
+        self.outline.branch(Joint { text: &self.text.as_bytes()[start..self.position()], is_first, key });
+        Ok(key)
     }
 
     /// Takes the next value, which must be an array. `visit` takes each item.
@@ -128,8 +178,8 @@ impl<'a> Scanner<'a> {
         if self.peek()? != Kind::Object {
             return self.value().map(|_| None);
         }
-        let start = self.jiter.current_index();
-        self.each_member(|scanner, key| {
+        let start = self.position();
+        self.each_usual_member(|scanner, key| {
             members.push(Member { key, value: scanner.value()? });
             Ok(())
         })?;
@@ -137,13 +187,23 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
+    fn position(&self) -> usize {
+        self.base + self.jiter.current_index()
+    }
+
+    #[inline(always)]
+    fn skip_to(&mut self, position: usize) {
+        (self.jiter, self.base) = (jiter_on(&self.text.as_bytes()[position..]), position);
+    }
+
+    #[inline(always)]
     fn text_since(&self, start: usize) -> &'a str {
-        &self.text[start..self.jiter.current_index()]
+        &self.text[start..self.position()]
     }
 
     #[inline(always)]
     fn scalar(&self, kind: Kind, text: &'a str) -> Value<'a> {
-        let is_escaped = self.has_escapes && memchr(b'\\', text.as_bytes()).is_some();
+        let is_escaped = self.has_escapes && has_backslash(text);
         Value { text, kind, form: if is_escaped { Form::Loose } else { Form::Plain } }
     }
 
@@ -191,12 +251,12 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn measure_entry(&mut self, depth: usize) -> Result<usize> {
         let peek = self.jiter.peek()?;
-        let start = self.jiter.current_index();
+        let start = self.position();
         let Some(kind) = self.take_scalar(peek)? else { return self.measure(peek == Peek::Array, depth + 1) };
         if self.has_escapes {
             self.note_escapes(self.scalar(kind, self.text_since(start)));
         }
-        Ok(self.jiter.current_index() - start)
+        Ok(self.position() - start)
     }
 
     #[inline]
@@ -205,6 +265,16 @@ impl<'a> Scanner<'a> {
             self.form = Form::Loose;
         }
     }
+}
+
+#[inline(always)]
+fn jiter_on(bytes: &[u8]) -> Jiter<'_> {
+    Jiter::new(bytes).with_allow_inf_nan()
+}
+
+#[inline]
+fn has_backslash(text: &str) -> bool {
+    memchr(b'\\', text.as_bytes()).is_some()
 }
 
 fn has_repeats(hashes: &mut [u64]) -> bool {

@@ -1,0 +1,50 @@
+//! What stood between the values of the last text. The next one mostly has the same.
+//!
+//! Bytes that were valid JSON at the same point of an object are valid again, and name the same key.
+//! So comparing them does the work of parsing them, and of looking the key up.
+
+use super::Value;
+
+/// The text from an object's start, or from one of its values, up to the next value or past its end.
+pub(super) struct Joint<'a> {
+    pub text: &'a [u8],
+    pub is_first: bool,
+    /// `None` at the object's end.
+    pub key: Option<Value<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    joints: Vec<Joint<'a>>,
+    /// How many of them the current text has passed.
+    passed: usize,
+    has_branched: bool,
+}
+
+impl<'a> Outline<'a> {
+    pub fn rewind(&mut self) {
+        (self.passed, self.has_branched) = (0, false);
+    }
+
+    /// Passes the next joint, if `rest` starts with it.
+    #[inline(always)]
+    pub fn follow(&mut self, rest: &[u8], is_first: bool) -> Option<&Joint<'a>> {
+        let joint = self.joints.get(self.passed)?;
+        (joint.is_first == is_first && rest.starts_with(joint.text)).then(|| {
+            self.passed += 1;
+            joint
+        })
+    }
+
+    /// Puts a joint that the current text has in the place of all that it has not passed.
+    #[inline(always)]
+    pub fn branch(&mut self, joint: Joint<'a>) {
+        self.joints.truncate(self.passed);
+        self.joints.push(joint);
+        (self.passed, self.has_branched) = (self.joints.len(), true);
+    }
+
+    pub fn is_repeated(&self) -> bool {
+        !self.has_branched && self.passed == self.joints.len()
+    }
+}
