@@ -97,7 +97,7 @@ fn without_command_dashes(argument: OsString) -> OsString {
 
 fn check(config: &Path) -> Result<()> {
     shutdown::listen()?;
-    Session::open(&Config::read(config)?, Access::Write(Geometry::CAUTIOUS))?.try_write()
+    Session::open(&Config::read(config)?, Access::Probe)?.try_write()
 }
 
 fn write(files: &SyncFiles) -> Result<()> {

@@ -55,6 +55,10 @@ impl Slice {
     }
 }
 
+pub fn row_count(slices: &[Slice]) -> usize {
+    slices.iter().map(|slice| slice.rows.len()).sum()
+}
+
 /// Takes up to `count` rows off the front of `slices`.
 pub fn take_rows(slices: &mut VecDeque<Slice>, mut count: usize) -> Vec<Slice> {
     let mut taken = Vec::new();

@@ -1,9 +1,9 @@
 //! The end of a sync: which replacements are known to be finished, and what then happens to each table.
 
-use super::StreamPlan;
 use super::request::Replace;
 use super::steps::{self, Publication, Step};
 use super::table::Table;
+use super::{Staging, StreamPlan};
 use crate::protocol::message::Status;
 
 /// What the input said about one stream.
@@ -20,6 +20,7 @@ pub struct StreamSignals {
 /// What is known of the sync as a whole.
 #[derive(Debug, Clone, Copy)]
 pub struct SyncSignals {
+    pub has_input_ended: bool,
     /// Input came to its end, and no stream showed a sign of failure.
     pub ended_cleanly: bool,
     pub is_under_platform: bool,
@@ -47,7 +48,7 @@ impl StreamPlan {
     /// The steps that bring the waiting rows into the table. A replacement must be finished.
     pub fn publishing_steps(&self, waiting: Waiting) -> Vec<Step> {
         let mut steps = Vec::new();
-        let Some(staged) = self.staging.as_ref().map(|staging| &staging.table) else { return steps };
+        let Some(Staging { table: staged, may_become_target, .. }) = &self.staging else { return steps };
         let name = self.table_name();
         let kept_table = self.target.as_ref().filter(|table| table.has_kept_generations);
 
@@ -68,7 +69,12 @@ impl StreamPlan {
             }
         };
         if waiting != Waiting::Nowhere {
-            steps::publish(Publication::new(&self.record, staged, waiting == Waiting::InMemory, target), &mut steps);
+            let may_swap = *may_become_target && waiting == Waiting::InStaging;
+            steps::publish(
+                Publication { may_swap, ..Publication::new(&self.record, staged, target) },
+                waiting,
+                &mut steps,
+            );
         }
         steps
     }
@@ -112,7 +118,7 @@ mod tests {
         let checkpointed = StreamSignals { has_records: true, is_checkpointed: true, ..silent };
         let passed_over = StreamSignals { is_checkpointed: true, ..silent };
         let cleared = StreamSignals { has_own_state: true, ..silent };
-        let shell = SyncSignals { ended_cleanly: true, is_under_platform: false };
+        let shell = SyncSignals { has_input_ended: true, ended_cleanly: true, is_under_platform: false };
         let platform = SyncSignals { is_under_platform: true, ..shell };
         let failed = SyncSignals { ended_cleanly: false, ..shell };
 

@@ -54,6 +54,9 @@ pub struct Staging {
     /// Whether the table is already there, with an earlier attempt's rows.
     /// If not, the first load creates it.
     pub is_resumed: bool,
+    /// Whether it can be deduplicated where it is and then renamed, which saves copying it.
+    /// That takes a local file, and a target with nothing to keep.
+    pub may_become_target: bool,
 }
 
 impl Plan {
@@ -92,6 +95,7 @@ impl StreamPlan {
         let layout = Layout::new(request, known_fields, resumed.or(target.as_ref()), starts_afresh)?;
         let dedup = layout.dedup(request);
 
+        let has_nothing_to_keep = starts_afresh || target.is_none();
         let mut setup = Vec::new();
         if request.replace.is_none() {
             target = Some(steps::align(&name, target.as_ref(), layout.stored_columns(), &mut setup));
@@ -100,14 +104,15 @@ impl StreamPlan {
             Some(table) => {
                 let table = steps::align(&table.name, Some(table), layout.staged_columns(), &mut setup);
                 setup.extend(dedup.iter().flat_map(|dedup| steps::backfills(dedup, &table)));
-                Some(Staging { table, is_resumed: true })
+                Some(Staging { table, is_resumed: true, may_become_target: false })
             }
             None if request.replace.is_none() && dedup.is_none() => None,
             None => {
+                let may_become_target = dedup.is_some() && has_nothing_to_keep && inventory.is_local;
                 // A table cannot move between schemas, so one that is swapped in is built in place.
-                let schema = if dedup.is_none() { &name.schema } else { INTERNAL_SCHEMA };
+                let schema = if dedup.is_none() || may_become_target { &name.schema } else { INTERNAL_SCHEMA };
                 let table = Table::new(TableName::new(schema, &staging_name), layout.staged_columns().collect());
-                Some(Staging { table, is_resumed: false })
+                Some(Staging { table, is_resumed: false, may_become_target })
             }
         };
 

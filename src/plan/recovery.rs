@@ -2,6 +2,7 @@
 
 use super::bookkeeping::{StagedPlan, StreamRecord};
 use super::evolution;
+use super::finish::Waiting;
 use super::request::{Replace, Request};
 use super::steps::{self, Publication, Step};
 use super::table::{Inventory, Table, TableName};
@@ -63,7 +64,7 @@ pub(super) fn recover<'a>(
             if let Some(stored) = stored.filter(|stored| stored.has_rows) {
                 check_key(plan, stored, &target).map_err(|error| error.in_stream(&request.id))?;
             }
-            steps::publish(Publication::new(record, table, false, target.clone()), &mut outcome.steps);
+            steps::publish(Publication::new(record, table, target.clone()), Waiting::InStaging, &mut outcome.steps);
 
             let kept = request.kept_generations().zip(plan.generation);
             target.has_kept_generations |= kept.is_some_and(|(kept, generation)| kept.contains(&generation));

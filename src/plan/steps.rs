@@ -7,6 +7,7 @@ use super::bookkeeping::StreamRecord;
 use super::columns::{IS_DELETION, WHOLE_RECORD, is_connectors_own};
 use super::dedup::{Dedup, Extraction};
 use super::evolution::common_type;
+use super::finish::Waiting;
 use super::table::{ColumnDefault, Table, TableColumn, TableName};
 
 /// Each `ADD COLUMN` holds over a MiB until its transaction ends.
@@ -39,15 +40,16 @@ pub enum Step {
 pub struct Publication {
     /// The rows' columns, and their table unless they are still in memory.
     pub staged: Table,
-    pub is_in_memory: bool,
     pub target: Table,
     pub dedup: Option<Dedup>,
     /// Columns that the user added, whose values pass from a row to the one that replaces it.
     pub carried: Vec<String>,
+    /// Whether the staging table, less the rows that lose, may take the target's place.
+    pub may_swap: bool,
 }
 
 impl Publication {
-    pub(super) fn new(record: &StreamRecord, staged: &Table, is_in_memory: bool, target: Table) -> Self {
+    pub(super) fn new(record: &StreamRecord, staged: &Table, target: Table) -> Self {
         let is_users = |column: &&TableColumn| {
             staged.column(&column.name).is_none()
                 && column.name != WHOLE_RECORD
@@ -58,7 +60,7 @@ impl Publication {
             carried: target.columns().filter(is_users).map(|column| column.name.clone()).collect(),
             dedup: record.staged.as_ref().and_then(|plan| plan.dedup.clone()),
             staged: staged.clone(),
-            is_in_memory,
+            may_swap: false,
             target,
         }
     }
@@ -69,6 +71,17 @@ pub(super) fn align(
     name: &TableName,
     stored: Option<&Table>,
     wanted: impl Iterator<Item = TableColumn>,
+    steps: &mut Vec<Step>,
+) -> Table {
+    reshape(name, stored, wanted, MOST_ALTERED_COLUMNS, steps)
+}
+
+/// [`align`], which rebuilds the table sooner than add more than `most_altered` columns to it.
+fn reshape(
+    name: &TableName,
+    stored: Option<&Table>,
+    wanted: impl Iterator<Item = TableColumn>,
+    most_altered: usize,
     steps: &mut Vec<Step>,
 ) -> Table {
     let Some(old) = stored else {
@@ -83,7 +96,7 @@ pub(super) fn align(
     // The Python connector once declared a key, which would refuse appended duplicates and NULLs.
     let has_python_key = old.has_primary_key && old.is_python_made();
     let added: Vec<_> = new.columns().skip(old.columns().count()).cloned().collect();
-    if is_retyped || has_python_key || added.len() > MOST_ALTERED_COLUMNS {
+    if is_retyped || has_python_key || added.len() > most_altered {
         new.has_primary_key = false;
         steps.push(Step::Rebuild { old: old.clone(), new: new.clone() });
     } else {
@@ -102,22 +115,16 @@ pub(super) fn make_room(name: &TableName, stored: Option<&Table>, staged: &Table
         };
         TableColumn::new(&column.name, column_type)
     });
-    let mut changes = Vec::new();
-    let new = align(name, stored, wanted, &mut changes);
     // Rows that follow an `ALTER` in its transaction join the last row group, even one that is already too large.
-    match stored {
-        Some(old) if !changes.is_empty() => steps.push(Step::Rebuild { old: old.clone(), new: new.clone() }),
-        _ => steps.extend(changes),
-    }
-    new
+    reshape(name, stored, wanted, 0, steps)
 }
 
 /// Adds the steps that move the rows of `staged` into `target` and leave no staging behind.
-pub(super) fn publish(publication: Publication, steps: &mut Vec<Step>) {
+pub(super) fn publish(publication: Publication, waiting: Waiting, steps: &mut Vec<Step>) {
     if let Some(dedup) = publication.dedup.as_ref().filter(|_| publication.target.has_rows) {
         steps.extend(backfills(dedup, &publication.target));
     }
-    let staging = (!publication.is_in_memory).then(|| publication.staged.name.clone());
+    let staging = (waiting == Waiting::InStaging).then(|| publication.staged.name.clone());
     steps.push(Step::Publish(publication));
     steps.extend(staging.map(Step::Drop));
 }

@@ -52,6 +52,8 @@ pub struct Inventory {
     tables: BTreeMap<String, Table>,
     pub records: Vec<StreamRecord>,
     pub last_run: Option<RunId>,
+    /// Whether the database is a file, whose commits the connector can keep out of the log.
+    pub is_local: bool,
 }
 
 impl TableName {

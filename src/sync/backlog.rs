@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::pace::Pace;
+use super::pace::{Pace, Portion};
 use crate::decode::batch::{Batch, Slice, take_rows};
 use crate::plan::Plan;
 use crate::warehouse::{Route, Work};
@@ -52,9 +52,9 @@ impl<'p> Backlog<'p> {
         let mut unheld: Vec<usize> = (0..self.queues.len()).filter(|&stream| !self.is_held(stream)).collect();
         let mut bytes: usize = unheld.iter().map(|&stream| self.queues[stream].bytes).sum();
         let is_crowded = bytes > self.pace.load_bytes;
-        let enough = self.pace.load_rows + if is_crowded { 0 } else { self.pace.spare_rows };
-        if let Some(&full) = unheld.iter().find(|&&stream| self.queues[stream].rows >= enough) {
-            return Some(vec![self.take(full, self.pace.load_rows)]);
+        let enough = |Portion { rows, spare_rows }| if is_crowded { rows } else { rows + spare_rows };
+        if let Some(&full) = unheld.iter().find(|&&stream| self.queues[stream].rows >= enough(self.portion(stream))) {
+            return Some(vec![self.take(full, self.portion(full).rows)]);
         }
         if !is_crowded {
             return None;
@@ -72,14 +72,16 @@ impl<'p> Backlog<'p> {
 
     /// The next load that can start now that input has ended. The longest goes first, so that all end together.
     pub fn take_last(&mut self) -> Option<Vec<Work>> {
-        let is_large = |&stream: &usize| !self.is_held(stream) && self.queues[stream].rows >= self.pace.load_rows;
+        let is_large = |&stream: &usize| !self.is_held(stream) && self.queues[stream].rows >= self.portion(stream).rows;
         let stream = (0..self.queues.len()).find(is_large)?;
-        Some(vec![self.take(stream, self.pace.load_rows + self.queues[stream].rows % self.pace.load_rows)])
+        let Portion { rows, spare_rows } = self.portion(stream);
+        let odd_rows = (self.queues[stream].rows % rows).min(spare_rows);
+        Some(vec![self.take(stream, rows + odd_rows)])
     }
 
-    /// All rows of the streams that `is_wanted` picks, where loading them would make them durable.
-    pub fn take_streams(&mut self, is_wanted: impl Fn(usize) -> bool) -> Vec<Work> {
-        let is_due = |&stream: &usize| is_wanted(stream) && !self.awaits_swap(stream) && self.queues[stream].rows > 0;
+    /// All rows of the streams that `is_wanted` picks.
+    pub fn take_streams(&mut self, is_wanted: impl Fn(&Self, usize) -> bool) -> Vec<Work> {
+        let is_due = |&stream: &usize| self.queues[stream].rows > 0 && is_wanted(self, stream);
         let streams: Vec<usize> = (0..self.queues.len()).filter(is_due).collect();
         streams.into_iter().map(|stream| self.take(stream, usize::MAX)).collect()
     }
@@ -122,6 +124,16 @@ impl<'p> Backlog<'p> {
 
     pub fn has_table(&self, stream: usize) -> bool {
         self.queues[stream].has_table
+    }
+
+    /// Whether the stream has staged rows, and they may be deduplicated where they are.
+    pub fn may_swap_staging_in(&self, stream: usize) -> bool {
+        self.has_table(stream)
+            && self.plan.streams[stream].staging.as_ref().is_some_and(|staging| staging.may_become_target)
+    }
+
+    fn portion(&self, stream: usize) -> Portion {
+        self.pace.portion(&self.plan.streams[stream].request)
     }
 
     fn is_held(&self, stream: usize) -> bool {

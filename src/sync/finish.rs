@@ -2,7 +2,7 @@
 
 use super::{EndOfInput, Pipeline};
 use crate::error::{Error, Result};
-use crate::plan::finish::{Waiting, is_finished};
+use crate::plan::finish::{SyncSignals, Waiting, is_finished};
 use crate::plan::steps::Step;
 use crate::protocol::output;
 use crate::shutdown;
@@ -31,8 +31,9 @@ impl Pipeline<'_> {
         // A cancelled sync's input ends like any other. Only a line written to stdout can tell.
         output::info("Input has ended. Finalizing the tables.");
         let end_of_input = end_of_input.and_then(|()| output::check_open()).and_then(|()| shutdown::check());
+        let sync_signals = self.signals.of_sync(end_of_input.is_ok());
         let endings: Vec<Ending> =
-            streams.map(|stream| self.ending(stream, end_of_input.is_ok(), session.is_remote())).collect();
+            streams.map(|stream| self.ending(stream, sync_signals, session.is_remote())).collect();
         let unfinished: Vec<String> = (endings.iter().filter(|ending| ending.is_left_unfinished))
             .map(|ending| self.plan.streams[ending.work.stream].request.id.to_string())
             .collect();
@@ -54,16 +55,17 @@ impl Pipeline<'_> {
         )))
     }
 
-    fn ending(&mut self, stream: usize, has_input_ended: bool, is_remote: bool) -> Ending {
+    fn ending(&mut self, stream: usize, sync_signals: SyncSignals, is_remote: bool) -> Ending {
         let plan = &self.plan.streams[stream];
-        let (signals, sync_signals) = (self.signals.of_stream(stream), self.signals.of_sync(has_input_ended));
+        let signals = self.signals.of_stream(stream);
         let is_finished = plan.request.replace.is_none_or(|replace| is_finished(replace, signals, sync_signals));
         let (work, waiting) = self.last_work(stream, is_finished, is_remote);
         let is_left_unfinished = !is_finished && plan.is_worth_replacing(waiting);
         if is_left_unfinished {
             self.summary.leave_unfinished(stream);
         }
-        Ending { work, is_left_unfinished, releases_states: is_finished || (!is_left_unfinished && has_input_ended) }
+        let releases_states = is_finished || (!is_left_unfinished && sync_signals.has_input_ended);
+        Ending { work, is_left_unfinished, releases_states }
     }
 
     fn in_transactions(&self, endings: Vec<Ending>, is_remote: bool) -> Vec<Vec<Ending>> {
@@ -115,12 +117,12 @@ impl Pipeline<'_> {
         let work = group.into_iter().map(|ending| ending.work);
         let work: Vec<Work> = work.filter(|work| !work.rows.is_empty() || !work.steps.is_empty()).collect();
         if !work.is_empty() {
-            let counts = session.commit(self.plan, &work, settle, || Ok(()))?;
+            let publishes = |work: &Work| work.steps.iter().any(|step| matches!(step, Step::Publish(_)));
+            let publishers: Vec<_> = work.iter().map(|work| publishes(work).then_some(work.stream)).collect();
+            let counts = session.commit(self.plan, work, settle, || Ok(()))?;
             session.release_cache()?;
-            for (work, counts) in work.iter().zip(counts) {
-                if work.steps.iter().any(|step| matches!(step, Step::Publish(_))) {
-                    self.summary.set_counts(work.stream, counts);
-                }
+            for (stream, counts) in publishers.into_iter().zip(counts) {
+                stream.inspect(|&stream| self.summary.set_counts(stream, counts));
             }
         }
         for (stream, releases_states) in releases {

@@ -6,14 +6,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 
 use super::pace::Pace;
+use super::settling::Settling;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::warehouse::{Route, Session, Settle, Work};
-
-/// Rows short of a row group stay uncompressed, in memory and in the log, until a checkpoint.
-const MOST_LOOSE_BYTES: usize = 24 << 20;
-/// Whole row groups stay in DuckDB's cache, compressed, until it is released after a checkpoint.
-const MOST_CACHED_BYTES: usize = 384 << 20;
 
 pub struct Loader {
     plan: Arc<Plan>,
@@ -24,11 +20,9 @@ pub struct Loader {
     newest_commit: Option<Receiver<()>>,
     /// A stream for each of its loads that has committed.
     committed: Vec<usize>,
-    row_group_rows: usize,
-    /// What was loaded since the last checkpoint, short of a row group and not.
-    loose_bytes: usize,
-    cached_bytes: usize,
-    has_loose_checkpoints: bool,
+    /// How many loads may run at once.
+    lanes: usize,
+    pub settling: Settling,
 }
 
 struct Load {
@@ -40,7 +34,8 @@ struct Load {
 
 impl Loader {
     pub fn new(plan: &Arc<Plan>, session: Session, pace: &Pace) -> Result<Self> {
-        let mut idle = (1..pace.lanes).map(|_| session.sibling()).collect::<Result<Vec<_>>>()?;
+        let settling = Settling::new(session.geometry());
+        let mut idle = (1..pace.last_lanes).map(|_| session.sibling()).collect::<Result<Vec<_>>>()?;
         idle.push(session);
         let plan = Arc::clone(plan);
         Ok(Self {
@@ -49,10 +44,8 @@ impl Loader {
             running: VecDeque::new(),
             newest_commit: None,
             committed: Vec::new(),
-            row_group_rows: pace.load_rows,
-            loose_bytes: 0,
-            cached_bytes: 0,
-            has_loose_checkpoints: false,
+            lanes: pace.lanes,
+            settling,
         })
     }
 
@@ -61,9 +54,11 @@ impl Loader {
         if work.is_empty() {
             return Ok(());
         }
-        let settle = self.choose_settle(&work);
+        let settle = self.settling.for_load(&self.plan, &work);
         let is_exclusive = settle == Settle::Checkpoint || work.iter().any(|work| work.route == Route::CreateStaging);
-        while self.running.front().is_some_and(|oldest| is_exclusive || oldest.is_exclusive || self.idle.is_empty()) {
+        while (self.running.front())
+            .is_some_and(|oldest| is_exclusive || oldest.is_exclusive || self.running.len() >= self.lanes)
+        {
             self.join_oldest()?;
         }
         let mut session = self.idle.pop().ok_or_else(|| Error::bug("no session is left"))?;
@@ -77,7 +72,7 @@ impl Loader {
         let plan = Arc::clone(&self.plan);
         let streams = work.iter().map(|work| work.stream).collect();
         let thread = std::thread::spawn(move || {
-            session.commit(&plan, &work, settle, await_turn)?;
+            session.commit(&plan, work, settle, await_turn)?;
             let _ = has_committed.send(());
             if settle == Settle::Checkpoint {
                 session.release_cache()?;
@@ -88,22 +83,9 @@ impl Loader {
         Ok(())
     }
 
-    fn choose_settle(&mut self, work: &[Work]) -> Settle {
-        for work in work {
-            let is_loose = work.row_count() < self.row_group_rows;
-            *if is_loose { &mut self.loose_bytes } else { &mut self.cached_bytes } += work.bytes();
-        }
-        if self.loose_bytes < MOST_LOOSE_BYTES && self.cached_bytes < MOST_CACHED_BYTES {
-            return Settle::Log;
-        }
-        self.has_loose_checkpoints |= self.loose_bytes >= MOST_LOOSE_BYTES;
-        (self.loose_bytes, self.cached_bytes) = (0, 0);
-        Settle::Checkpoint
-    }
-
-    /// How to settle the sync's last commits. Compacting large loose loads would write them all again.
-    pub fn last_settle(&self) -> Settle {
-        if self.has_loose_checkpoints { Settle::Checkpoint } else { Settle::CheckpointAndCompact }
+    /// Lets a load run on every session from now on.
+    pub fn open_all_lanes(&mut self) {
+        self.lanes = self.idle.len() + self.running.len();
     }
 
     /// The streams whose loads have committed since the last call.

@@ -12,6 +12,7 @@ mod input;
 mod loader;
 mod pace;
 pub mod progress;
+mod settling;
 mod signals;
 mod summary;
 
@@ -63,7 +64,8 @@ pub fn run(plan: Plan, session: Session, progress: &Progress) -> Result<()> {
     progress.set_step("loading");
     // A failure of the database ends the sync at once. Any other leaves time to save what arrived.
     let end_of_input = pipeline.load(input, &mut loader)?;
-    let settle = loader.last_settle();
+    let settle =
+        loader.settling.for_finish((0..plan.streams.len()).any(|stream| pipeline.backlog.may_swap_staging_in(stream)));
     let session = loader.into_session()?;
     progress.set_step("finalizing tables");
     pipeline.finish(session, settle, end_of_input)
@@ -76,13 +78,14 @@ impl Pipeline<'_> {
             if let Some((decoded, end)) = input.next_block() {
                 self.accept(decoded);
                 if let Some(end) = end {
-                    std::iter::from_fn(|| self.backlog.take_last()).try_for_each(|load| loader.submit(load))?;
+                    self.submit_last(loader)?;
                     return Ok(end);
                 }
             }
             if self.checkpoints.start_flush(&self.pace, input.quiet_for()) {
-                let load = self.backlog.take_streams(|stream| self.checkpoints.waits_for(stream));
-                loader.submit(load)?;
+                let frees_a_state =
+                    |backlog: &Backlog, stream| self.checkpoints.waits_for(stream) && !backlog.awaits_swap(stream);
+                loader.submit(self.backlog.take_streams(frees_a_state))?;
             }
             self.submit_due(loader)?;
 
@@ -98,6 +101,14 @@ impl Pipeline<'_> {
 
     fn submit_due(&mut self, loader: &mut Loader) -> Result<()> {
         std::iter::from_fn(|| self.backlog.take_due()).try_for_each(|load| loader.submit(load))
+    }
+
+    /// The rows that this leaves go in with their stream's last steps.
+    fn submit_last(&mut self, loader: &mut Loader) -> Result<()> {
+        loader.open_all_lanes();
+        std::iter::from_fn(|| self.backlog.take_last()).try_for_each(|load| loader.submit(load))?;
+        // DuckDB is safest in altering a table that has no uncommitted rows.
+        loader.submit(self.backlog.take_streams(Backlog::may_swap_staging_in))
     }
 
     fn accept(&mut self, decoded: Decoded) {

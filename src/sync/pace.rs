@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::failpoint;
-use crate::warehouse::{Resources, Session};
+use crate::plan::request::Request;
+use crate::warehouse::{Geometry, Resources, Session};
 
 const MIB: usize = 1 << 20;
 
@@ -12,10 +13,10 @@ pub struct Pace {
     pub decoders: usize,
     /// How many loads may be under way at once.
     pub lanes: usize,
-    /// A stream's rows are loaded this many at a time,
-    pub load_rows: usize,
-    /// leaving this many behind if memory allows, so that its last loads fill row groups and end together.
-    pub spare_rows: usize,
+    /// How many once input has ended. With more loads than cores, the last ones end at about the same time.
+    pub last_lanes: usize,
+    portion: Portion,
+    wide_portion: Portion,
     /// When waiting rows take more memory than this, the largest streams are loaded,
     pub load_bytes: usize,
     /// until no more than this is left. The others grow into loads that are more worth their cost.
@@ -28,16 +29,31 @@ pub struct Pace {
     pub patience: Duration,
 }
 
+/// How a stream's rows are divided into loads.
+#[derive(Debug, Clone, Copy)]
+pub struct Portion {
+    /// They are loaded this many at a time,
+    pub rows: usize,
+    /// leaving this many behind if memory allows, so that the last loads fill row groups and end together.
+    pub spare_rows: usize,
+}
+
 impl Pace {
+    pub fn portion(&self, request: &Request) -> Portion {
+        if Geometry::is_wide(request) { self.wide_portion } else { self.portion }
+    }
+
     pub fn of(session: &Session) -> Self {
         let Resources { threads, engine_bytes } = session.resources;
         let decoders = threads.min(8);
         let pace = if session.is_remote() {
+            let portion = Portion { rows: 100_000, spare_rows: 0 };
             Self {
                 decoders,
                 lanes: 1,
-                load_rows: 100_000,
-                spare_rows: 0,
+                last_lanes: 1,
+                portion,
+                wide_portion: portion,
                 spare_bytes: 0,
                 load_bytes: (engine_bytes / 4).min(64 * MIB),
                 hold_bytes: 0,
@@ -46,11 +62,15 @@ impl Pace {
             }
         } else {
             let (geometry, load_bytes) = (session.geometry(), (engine_bytes / 4).min(112 * MIB));
+            let affordable_lanes = (engine_bytes / geometry.bytes_per_load().max(128 * MIB)).max(1);
+            let lanes = affordable_lanes.min(threads).min(4);
+            let (group, spare_groups) = (geometry.row_group_rows, if lanes > 1 { 2 } else { 0 });
             Self {
                 decoders,
-                lanes: (engine_bytes / geometry.bytes_per_load().max(128 * MIB)).clamp(1, threads.min(4)),
-                load_rows: geometry.row_group_rows,
-                spare_rows: 2 * geometry.row_group_rows,
+                lanes,
+                last_lanes: affordable_lanes.min(lanes + spare_groups / 2),
+                portion: Portion { rows: group, spare_rows: spare_groups * group },
+                wide_portion: Portion { rows: lanes * group, spare_rows: 0 },
                 load_bytes,
                 spare_bytes: load_bytes / 4 * 3,
                 hold_bytes: (engine_bytes / 2).min(320 * MIB),

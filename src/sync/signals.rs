@@ -62,6 +62,7 @@ impl Signals {
         // A traceback or a file of another kind, piped in by itself, must not empty a table.
         let has_failed = self.has_source_failed || (self.has_stray_lines && !self.has_messages);
         SyncSignals {
+            has_input_ended,
             ended_cleanly: has_input_ended && !has_failed && !self.streams.iter().any(is_cut_short),
             is_under_platform: is_under_platform(),
         }

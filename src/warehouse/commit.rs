@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::feed::Feed;
+use super::feed::{Feed, Reading};
 use super::lease::Lease;
 use super::session::Session;
 use super::settle::Settle;
+use super::sql;
 use super::steps::RowCounts;
-use crate::decode::batch::Slice;
+use crate::decode::batch::{Slice, row_count};
 use crate::error::Result;
 use crate::plan::steps::Step;
 use crate::plan::{Plan, StreamPlan};
@@ -24,7 +25,7 @@ pub struct Work {
 
 impl Work {
     pub fn row_count(&self) -> usize {
-        self.rows.iter().map(|slice| slice.rows.len()).sum()
+        row_count(&self.rows)
     }
 
     pub fn bytes(&self) -> usize {
@@ -43,87 +44,107 @@ pub enum Route {
     Publish,
 }
 
+/// Work whose rows are on offer to DuckDB.
+struct Offered<'p> {
+    stream: &'p StreamPlan,
+    /// The name of the temporary table that holds the rows, if they go to MotherDuck.
+    upload: Option<String>,
+    feed: Feed,
+    row_count: usize,
+    route: Route,
+    steps: Vec<Step>,
+}
+
+impl Offered<'_> {
+    fn feed_query(&self) -> String {
+        sql::feed_query(self.stream, self.feed.id())
+    }
+
+    fn query(&self) -> String {
+        self.upload.as_ref().map_or_else(|| self.feed_query(), |table| format!("SELECT * FROM {table}"))
+    }
+}
+
 impl Session {
     /// Does all the `work` in one transaction. `await_turn` is called just before it commits.
     pub fn commit(
         &mut self,
         plan: &Arc<Plan>,
-        work: &[Work],
+        work: Vec<Work>,
         settle: Settle,
         mut await_turn: impl FnMut() -> Result<()>,
     ) -> Result<Vec<RowCounts>> {
-        let feeds: Vec<Feed> = (work.iter())
-            .map(|work| {
-                // One thread keeps a load in the order of arrival. A merge has no order to keep.
-                let stream = &plan.streams[work.stream];
-                let is_merged = work.route == Route::Publish && stream.dedup().is_some();
-                Feed::new(plan, work, if is_merged { self.resources.threads } else { 1 })
-            })
-            .collect();
+        let work: Vec<Offered> = work.into_iter().map(|work| self.offer(plan, work)).collect();
         let lease = self.lease.as_mut().map(Lease::for_next_batch);
 
         // What the last attempt did, in case its commit went through and only the reply was lost.
         let mut counts = Vec::new();
         self.with_retries(|session| {
-            let sources = session.offer(plan, work, &feeds)?;
+            session.upload(&work)?;
             session.share_threads(settle)?;
             session.execute("BEGIN")?;
             if let Some(lease) = lease
                 && session.is_already_applied(lease)?
             {
                 session.execute("ROLLBACK")?;
-                return session.withdraw(work);
+                return session.drop_uploads(&work);
             }
-            counts = (work.iter().zip(&sources))
-                .map(|(work, source)| {
-                    let stream = &plan.streams[work.stream];
-                    session.run_work(stream, work, source).map_err(|error| error.in_stream(&stream.request.id))
-                })
+            counts = (work.iter())
+                .map(|work| session.run_work(work).map_err(|error| error.in_stream(&work.stream.request.id)))
                 .collect::<Result<_>>()?;
             session.tidy_after(work.iter().flat_map(|work| &work.steps))?;
             await_turn()?;
             session.commit_by(settle)?;
-            session.withdraw(work)
+            session.drop_uploads(&work)
         })?;
         Ok(counts)
     }
 
-    fn run_work(&mut self, stream: &StreamPlan, work: &Work, source: &str) -> Result<RowCounts> {
+    fn offer<'p>(&self, plan: &'p Arc<Plan>, work: Work) -> Offered<'p> {
+        let (stream, row_count) = (&plan.streams[work.stream], work.row_count());
+        let reading = match work.route {
+            // A merge has no order to keep.
+            Route::Publish if stream.dedup().is_some() => Reading::Repeatedly { threads: self.resources.threads },
+            _ if self.is_remote() => Reading::Repeatedly { threads: 1 },
+            _ => Reading::Once,
+        };
+        let upload = (self.is_remote() && row_count > 0).then(|| sql::upload_table(work.stream));
+        let feed = Feed::new(plan, work.stream, work.rows, reading);
+        Offered { stream, upload, feed, row_count, route: work.route, steps: work.steps }
+    }
+
+    fn run_work(&mut self, work: &Offered) -> Result<RowCounts> {
+        let (stream, query) = (work.stream, work.query());
         let statement = match work.route {
-            Route::CreateStaging => Some(self.sql.create_as(stream.load_table(), source)),
-            Route::Insert if !work.rows.is_empty() => {
+            Route::CreateStaging => Some(self.sql.create_as(stream.load_table(), &query)),
+            Route::Insert if work.row_count > 0 => {
                 let columns = stream.columns.iter().map(|column| column.name.as_str());
-                Some(self.sql.insert(stream.load_table(), columns, source))
+                Some(self.sql.insert(stream.load_table(), columns, &query))
             }
             Route::Insert | Route::Publish => None,
         };
+        let is_loose = !self.geometry().is_self_compressing(&stream.request, work.row_count);
         if let Some(statement) = statement {
+            self.tune_insert(is_loose)?;
             self.execute(&statement)?;
         }
-        self.run_steps(&work.steps, (work.route == Route::Publish).then_some(source))
+        let rows_in_memory = (work.route == Route::Publish).then_some(query.as_str());
+        if !work.steps.is_empty() {
+            self.tune_insert(is_loose && rows_in_memory.is_some())?;
+        }
+        self.run_steps(&work.steps, rows_in_memory)
     }
 
-    /// A query for the rows of each piece of work.
-    ///
-    /// For MotherDuck they first go into temporary tables, the upload route that its makers
+    /// For MotherDuck, rows first go into temporary tables, the upload route that its makers
     /// document. That happens before `BEGIN`, since a transaction may write to one database only.
-    fn offer(&mut self, plan: &Plan, work: &[Work], feeds: &[Feed]) -> Result<Vec<String>> {
-        (work.iter().zip(feeds))
-            .map(|(work, feed)| {
-                let query = super::sql::feed_query(&plan.streams[work.stream], feed.id());
-                if !self.is_remote() || work.rows.is_empty() {
-                    return Ok(query);
-                }
-                let upload = super::sql::upload_table(work.stream);
-                self.execute_here(&format!("CREATE OR REPLACE TEMP TABLE {upload} AS {query}"))?;
-                Ok(format!("SELECT * FROM {upload}"))
-            })
-            .collect()
+    fn upload(&mut self, work: &[Offered]) -> Result<()> {
+        work.iter().filter_map(|work| Some((work.upload.as_ref()?, work.feed_query()))).try_for_each(
+            |(table, query)| self.execute_here(&format!("CREATE OR REPLACE TEMP TABLE {table} AS {query}")),
+        )
     }
 
-    fn withdraw(&mut self, work: &[Work]) -> Result<()> {
-        let is_remote = self.is_remote();
-        (work.iter().filter(|work| is_remote && !work.rows.is_empty()))
-            .try_for_each(|work| self.execute_here(&format!("DROP TABLE {}", super::sql::upload_table(work.stream))))
+    fn drop_uploads(&mut self, work: &[Offered]) -> Result<()> {
+        (work.iter().filter_map(|work| work.upload.as_ref()))
+            .try_for_each(|table| self.execute_here(&format!("DROP TABLE {table}")))
     }
 }

@@ -27,7 +27,9 @@ pub fn open(path: &str, options: &EngineOptions, extra: &[(&str, &str)]) -> duck
         .with("allow_community_extensions", options.allow_community_extensions.to_string())?
         // Otherwise a load is compressed only while it commits, and so one load at a time.
         .with("preserve_insertion_order", "false")?
-        .with("write_buffer_row_group_count", "1")?;
+        .with("write_buffer_row_group_count", "1")?
+        // At DuckDB's 4,096, one value too long for FSST leaves all of its row group's uncompressed.
+        .with("zstd_min_string_length", "256")?;
     if let Some(folder) = &options.extension_directory {
         config = config.with("extension_directory", folder.to_string_lossy())?;
     }

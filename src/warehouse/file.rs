@@ -19,11 +19,9 @@ use crate::shutdown;
 
 /// The file's name in SQL. A fixed one cannot clash with a schema that is named like the file.
 const ALIAS: &str = "_airbyte_destination";
-/// The oldest format that compresses long strings.
-const STORAGE_VERSION: &str = "v1.2.0";
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Without a `file`, or when there is none to read yet, the database is an empty one in memory.
+/// Without a `file`, or when there is none yet and `access` makes none, the database is an empty one in memory.
 pub fn connect(file: Option<&LocalFile>, options: &EngineOptions, access: Access) -> Result<(Link, Resources)> {
     // Attaching, unlike opening, can also replay a log that another tool left with an ALTER in it.
     let connection = engine::open_in_memory(options)?;
@@ -31,8 +29,14 @@ pub fn connect(file: Option<&LocalFile>, options: &EngineOptions, access: Access
     let resources = engine::configure(&connection, options, spill_folder.as_deref())?;
     match (file, access) {
         (Some(file), Access::Write(geometry)) => attach_for_writing(&connection, file, geometry)?,
+        (Some(file), Access::Probe) if holds_data(&file.path) => attach(&connection, file, "READ_WRITE")?,
         (Some(file), Access::Read) if holds_data(&file.path) => attach(&connection, file, "READ_ONLY")?,
-        _ => connection.execute_batch(&format!("ATTACH ':memory:' AS {ALIAS}")).map_err(Error::bug)?,
+        (file, _) => {
+            if let (Some(file), Access::Probe) = (file, access) {
+                draft(&connection, file, Geometry::STANDARD, |draft, _| fs::remove_file(draft))?;
+            }
+            connection.execute_batch(&format!("ATTACH ':memory:' AS {ALIAS}")).map_err(Error::bug)?;
+        }
     }
     connection.execute_batch(&format!("USE {ALIAS}")).map_err(Error::bug)?;
     Ok((Link { connection, database: ALIAS.to_owned() }, resources))
@@ -41,7 +45,8 @@ pub fn connect(file: Option<&LocalFile>, options: &EngineOptions, access: Access
 fn attach_for_writing(connection: &Connection, file: &LocalFile, geometry: Geometry) -> Result<()> {
     let existed = holds_data(&file.path);
     if !existed {
-        create(connection, file, geometry)?;
+        // DuckDB cannot open a file whose creation was cut short, so a new one is made aside and moved in.
+        draft(connection, file, geometry, |draft, path| fs::rename(draft, path))?;
     }
     // Replayed with smaller row groups than it was written with, a log can overfill one and lose rows.
     if existed && geometry.has_small_row_groups() {
@@ -74,8 +79,13 @@ fn attach(connection: &Connection, file: &LocalFile, option: &str) -> Result<()>
     }
 }
 
-/// DuckDB cannot open a file whose creation was cut short, so a new one is made aside and moved in.
-fn create(connection: &Connection, file: &LocalFile, geometry: Geometry) -> Result<()> {
+/// Makes an empty database beside the file, and hands both paths to `dispose`.
+fn draft(
+    connection: &Connection,
+    file: &LocalFile,
+    geometry: Geometry,
+    dispose: fn(&Path, &Path) -> io::Result<()>,
+) -> Result<()> {
     let refuse = |error: io::Error| errors::cannot_create(file, &error);
     // A link to a file that is yet to be made stays a link.
     let folder = file.path.parent().unwrap_or(Path::new("/"));
@@ -94,15 +104,15 @@ fn create(connection: &Connection, file: &LocalFile, geometry: Geometry) -> Resu
         let _ = fs::remove_file(stale);
     }
     let creation = format!(
-        "ATTACH {} AS draft (TYPE duckdb, BLOCK_SIZE {}, STORAGE_VERSION '{STORAGE_VERSION}'); DETACH draft",
+        "ATTACH {} AS draft (TYPE duckdb, STORAGE_VERSION '{}'); DETACH draft",
         literal(&draft.to_string_lossy()),
-        geometry.block_bytes
+        geometry.storage_version
     );
     if let Err(error) = connection.execute_batch(&creation) {
         let _ = fs::remove_file(&draft);
         return Err(explain(&error, file));
     }
-    fs::rename(&draft, &path).map_err(refuse)?;
+    dispose(&draft, &path).map_err(refuse)?;
     let _ = guard.sync_all();
     Ok(())
 }

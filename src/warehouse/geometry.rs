@@ -1,56 +1,73 @@
-//! How a local file's rows are grouped while a sync writes them.
+//! How a local file's rows are grouped and stored while a sync writes them.
 //!
 //! DuckDB compresses a load straight into the file only if it fills a row group, holds that group
 //! uncompressed in memory, and compresses it on one thread. Its usual 122,880 rows suit narrow
 //! records. Large ones need smaller groups to stay in flat memory and to keep every core busy.
+//!
+//! Blocks always have DuckDB's usual size. Smaller ones would save memory, but rule out its
+//! compression of floats for every table in the file.
 
 use crate::config::ColumnType;
 use crate::plan::request::{Field, Request};
 
-const KIB: usize = 1 << 10;
-const STANDARD_GROUP_ROWS: usize = 122_880;
-const LARGE_ROW_BYTES: usize = KIB;
-const LARGE_ROW_GROUP_ROWS: usize = 20_480;
-const WIDE_TABLE_COLUMNS: usize = 256;
-/// Few enough for each column to fit in one small block.
-const WIDE_TABLE_GROUP_ROWS: usize = 14_336;
-const STANDARD_BLOCK_BYTES: usize = 256 * KIB;
-const SMALL_BLOCK_BYTES: usize = 128 * KIB;
+const BLOCK_BYTES: usize = 256 << 10;
+const LARGE_ROW_BYTES: usize = 1 << 10;
+const WIDE_COLUMNS: usize = 256;
+const VERY_WIDE_COLUMNS: usize = 512;
+
+/// Compresses strings in one pass, but only once they fill a block.
+const FASTER_FORMAT: &str = "v1.3.0";
+/// Compresses the few strings of a small row group too.
+const TIGHTER_FORMAT: &str = "v1.2.0";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Geometry {
     pub row_group_rows: usize,
     /// Fixed when the file is created.
-    pub block_bytes: usize,
+    pub storage_version: &'static str,
     most_columns: usize,
 }
 
 impl Geometry {
-    /// For when the catalog is not known. A file made with it has blocks that suit wide tables too.
-    pub const CAUTIOUS: Self =
-        Self { row_group_rows: STANDARD_GROUP_ROWS, block_bytes: SMALL_BLOCK_BYTES, most_columns: 0 };
+    pub const STANDARD: Self = Self { row_group_rows: 122_880, storage_version: FASTER_FORMAT, most_columns: 0 };
 
     /// Goes by the catalog, not the data, so that each sync of a connection groups rows alike.
     /// Otherwise one would spend its time merging the groups of another.
     pub fn for_streams(requests: &[Request]) -> Self {
         let most_columns = requests.iter().map(|request| request.fields.len()).max().unwrap_or(0);
-        let (row_group_rows, block_bytes) = if most_columns > WIDE_TABLE_COLUMNS {
-            (WIDE_TABLE_GROUP_ROWS, SMALL_BLOCK_BYTES)
+        let row_group_rows = if most_columns > VERY_WIDE_COLUMNS {
+            // So few need no block to mark their NULLs.
+            16_384
+        } else if most_columns > WIDE_COLUMNS {
+            // As many numbers as one block holds.
+            32_768
         } else if requests.iter().any(has_large_rows) {
-            (LARGE_ROW_GROUP_ROWS, STANDARD_BLOCK_BYTES)
+            20_480
         } else {
-            (STANDARD_GROUP_ROWS, STANDARD_BLOCK_BYTES)
+            return Self { most_columns, ..Self::STANDARD };
         };
-        Self { row_group_rows, block_bytes, most_columns }
+        Self { row_group_rows, storage_version: TIGHTER_FORMAT, most_columns }
     }
 
     pub fn has_small_row_groups(self) -> bool {
-        self.row_group_rows < STANDARD_GROUP_ROWS
+        self.row_group_rows < Self::STANDARD.row_group_rows
     }
 
-    /// A load takes three blocks for each column, however few its rows.
+    /// Whether the stream's rows are left for a checkpoint to compress, a row group on each thread.
+    ///
+    /// A load that compresses its own holds a third block for each column, and fills the file's less well.
+    pub fn is_wide(request: &Request) -> bool {
+        request.fields.len() > WIDE_COLUMNS
+    }
+
+    /// Whether a load of this many rows compresses them itself, beside other loads.
+    pub fn is_self_compressing(self, request: &Request, rows: usize) -> bool {
+        rows >= self.row_group_rows && !Self::is_wide(request)
+    }
+
+    /// A load may take three blocks for each column, however few its rows.
     pub fn bytes_per_load(self) -> usize {
-        3 * self.block_bytes * self.most_columns
+        3 * BLOCK_BYTES * self.most_columns
     }
 }
 

@@ -24,6 +24,8 @@ const FIRST_RETRY_DELAY_MS: usize = 500;
 pub enum Access {
     /// Creates nothing, not even the file.
     Read,
+    /// Writes, but leaves a missing file to the first sync, which knows the format that suits it.
+    Probe,
     Write(Geometry),
 }
 
@@ -77,7 +79,7 @@ impl Session {
     pub fn geometry(&self) -> Geometry {
         match self.access {
             Access::Write(geometry) => geometry,
-            Access::Read => Geometry::CAUTIOUS,
+            Access::Read | Access::Probe => Geometry::STANDARD,
         }
     }
 

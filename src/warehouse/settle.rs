@@ -27,7 +27,23 @@ impl Session {
         self.execute_here(&format!("SET external_threads = {own_threads}"))
     }
 
+    /// Loose rows stay uncompressed until a checkpoint. DuckDB's serial insert, which it picks to
+    /// keep their order, copies those only once and in less memory.
+    pub(super) fn tune_insert(&mut self, is_loose: bool) -> Result<()> {
+        if self.is_remote() {
+            return Ok(());
+        }
+        let compresses = !is_loose;
+        self.execute_here(&format!(
+            "SET SESSION preserve_insertion_order = {is_loose}; SET SESSION enable_optimistic_write = {compresses}"
+        ))
+    }
+
     pub(super) fn commit_by(&mut self, settle: Settle) -> Result<()> {
+        if settle != Settle::Log {
+            // DuckDB has its own allocator, so the memory of the rows just loaded is of no use to it until returned.
+            mimalloc::collect(true);
+        }
         if !self.is_remote() {
             let at_once = "SET checkpoint_threshold = '0B'; SET auto_checkpoint_skip_wal_threshold = 0";
             self.execute_here(&match settle {

@@ -6,6 +6,7 @@ use super::session::Session;
 use super::sql::Merge;
 use crate::error::Result;
 use crate::failpoint;
+use crate::plan::dedup::Dedup;
 use crate::plan::steps::{Publication, Step};
 
 /// What steps did to the rows of a stream's table.
@@ -68,10 +69,24 @@ impl Session {
     fn publish(&mut self, publication: &Publication, rows_in_memory: Option<&str>) -> Result<RowCounts> {
         let sql = self.sql.clone();
         let merge = Merge::new(&sql, publication, rows_in_memory);
-        let Some(dedup) = publication.dedup.as_ref().filter(|_| has_rivals(publication)) else {
-            let inserted = self.query_number(&merge.insert_without_rivals())?;
-            return Ok(RowCounts { inserted, ..RowCounts::default() });
+        let inserted = match &publication.dedup {
+            Some(dedup) if publication.target.has_rows => return self.merge_with_stored(&merge, dedup),
+            Some(dedup) if publication.may_swap => self.swap_or_copy(&merge, dedup)?,
+            _ => self.query_number(&merge.insert_without_rivals())?,
         };
+        Ok(RowCounts { inserted, ..RowCounts::default() })
+    }
+
+    /// Deleted rows keep their room until a later sync compacts the table, so a copy is better when most lose.
+    fn swap_or_copy(&mut self, merge: &Merge, dedup: &Dedup) -> Result<u64> {
+        self.execute(&merge.list_losers(dedup))?;
+        let [losers, staged] = self.query_numbers(&merge.count_listed())?;
+        let statements = if losers <= staged / 2 { merge.swap_in_unlisted() } else { vec![merge.insert_unlisted()] };
+        statements.iter().try_for_each(|statement| self.execute(statement))?;
+        Ok(staged - losers)
+    }
+
+    fn merge_with_stored(&mut self, merge: &Merge, dedup: &Dedup) -> Result<RowCounts> {
         self.execute(&merge.judge(dedup))?;
         let [updated, outdated] = self.query_numbers(&merge.count_outcomes())?;
         let removed = self.query_number(&merge.delete_losers(dedup))?;
@@ -87,14 +102,13 @@ impl Session {
 
     /// Drops the scratch table that the merges among `steps` have shared.
     pub(super) fn tidy_after<'a>(&mut self, mut steps: impl Iterator<Item = &'a Step>) -> Result<()> {
-        if steps.any(|step| matches!(step, Step::Publish(publication) if has_rivals(publication))) {
+        if steps.any(|step| matches!(step, Step::Publish(publication) if needs_verdicts(publication))) {
             self.execute(&format!("DROP TABLE {}", self.sql.verdict_table()))?;
         }
         Ok(())
     }
 }
 
-/// Whether stored rows may share a key with the new ones.
-fn has_rivals(publication: &Publication) -> bool {
-    publication.dedup.is_some() && publication.target.has_rows
+fn needs_verdicts(publication: &Publication) -> bool {
+    publication.dedup.is_some() && (publication.target.has_rows || publication.may_swap)
 }

@@ -77,6 +77,7 @@ impl Session {
             });
         }
         let mut inventory = Inventory::default();
+        inventory.is_local = !self.is_remote();
         tables.into_values().for_each(|(table, _)| inventory.add(table));
         Ok(inventory)
     }

@@ -69,7 +69,8 @@ impl Vector<'_> {
     /// # Safety
     ///
     /// The batches must have been decoded for the column, and the vector declared with its
-    /// [`logical_type`]. Long strings point into the batches, so those must outlive the query.
+    /// [`logical_type`]. Long strings point into the batches, so those must live until
+    /// DuckDB asks for the next chunk.
     pub unsafe fn fill(mut self, column: &Column, index: usize, run: RunId) {
         let mut validity = Validity([0; _]);
         let mut first_slot = 0;
@@ -130,8 +131,9 @@ impl Part<'_, '_> {
             return self.validity.set_all(filled);
         };
         let index_of = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
-        for index in index_of(wanted.start)..index_of(wanted.end) {
-            let slot = self.first_slot + rows[index] as usize - wanted.start;
+        let indexes = index_of(wanted.start)..index_of(wanted.end);
+        for (index, &row) in indexes.clone().zip(&rows[indexes]) {
+            let slot = self.first_slot + row as usize - wanted.start;
             slots[slot].write(read(index));
             self.validity.set(slot);
         }

@@ -9,7 +9,7 @@ use super::{ROW, Sql, identifier, join, literal};
 use crate::config::ColumnType;
 use crate::decode::changes::entry_opening;
 use crate::plan::bookkeeping::INTERNAL_SCHEMA;
-use crate::plan::columns::{EXTRACTED_AT, META, RAW_ID};
+use crate::plan::columns::{EXTRACTED_AT, IS_DELETION, META, RAW_ID};
 use crate::plan::dedup::{Dedup, TextOrder};
 use crate::plan::steps::{Publication, published_columns};
 use crate::plan::table::{Table, TableName};
@@ -49,9 +49,40 @@ impl<'a> Merge<'a> {
     /// Does it all in one statement, when no stored row can share a key with a staged one.
     pub fn insert_without_rivals(&self) -> String {
         let Some(dedup) = &self.publication.dedup else { return self.insert_where("true") };
-        let losers =
-            format!("SELECT id FROM ({}) QUALIFY is_deletion OR {} > 1", self.staged_contenders(dedup), rank(dedup));
-        self.insert_where(&format!("{} NOT IN ({losers})", identifier(RAW_ID)))
+        self.insert_all_but(&self.losers(dedup))
+    }
+
+    /// Keeps the ids of the staged rows that lose among themselves, in place of verdicts.
+    pub fn list_losers(&self, dedup: &Dedup) -> String {
+        format!("CREATE OR REPLACE TEMP TABLE {} AS {}", self.verdicts, self.losers(dedup))
+    }
+
+    /// How many rows are listed, and how many staged.
+    pub fn count_listed(&self) -> String {
+        format!("SELECT (SELECT count(*) FROM {}), (SELECT count(*) FROM {})", self.verdicts, self.staged)
+    }
+
+    pub fn insert_unlisted(&self) -> String {
+        self.insert_all_but(&format!("FROM {}", self.verdicts))
+    }
+
+    /// Turns the staging table, less the listed rows, into the target.
+    pub fn swap_in_unlisted(&self) -> Vec<String> {
+        let Publication { staged, target, .. } = self.publication;
+        let table = self.sql.table(&staged.name);
+        // DuckDB cannot commit a change of columns that follows a `DELETE`.
+        let unmark =
+            staged.column(IS_DELETION).map(|_| format!("ALTER TABLE {table} DROP COLUMN {}", identifier(IS_DELETION)));
+        let delete = format!("DELETE FROM {table} WHERE {} IN (FROM {})", identifier(RAW_ID), self.verdicts);
+        unmark.into_iter().chain([delete]).chain(self.sql.swap(&staged.name, &target.name)).collect()
+    }
+
+    fn losers(&self, dedup: &Dedup) -> String {
+        format!("SELECT id FROM ({}) QUALIFY is_deletion OR {} > 1", self.staged_contenders(dedup), rank(dedup))
+    }
+
+    fn insert_all_but(&self, ids: &str) -> String {
+        self.insert_where(&format!("{} NOT IN ({ids})", identifier(RAW_ID)))
     }
 
     /// Picks each key's winner, and its best stored rival. That rival survives only with a higher cursor.
