@@ -62,7 +62,7 @@ impl Pace {
             }
         } else {
             let (geometry, load_bytes) = (session.geometry(), (engine_bytes / 4).min(112 * MIB));
-            let affordable_lanes = (engine_bytes / geometry.bytes_per_load().max(128 * MIB)).max(1);
+            let affordable_lanes = (engine_bytes / geometry.bytes_per_thread().max(128 * MIB)).max(1);
             let lanes = affordable_lanes.min(threads).min(4);
             let (group, spare_groups) = (geometry.row_group_rows, if lanes > 1 { 2 } else { 0 });
             Self {

@@ -7,6 +7,7 @@ use bytesize::{ByteSize, MIB};
 use duckdb::Connection;
 
 use super::errors::first_line;
+use super::geometry::Geometry;
 use super::sql::{identifier, literal};
 use crate::config::EngineOptions;
 use crate::error::{Error, Result};
@@ -44,8 +45,13 @@ pub fn open_in_memory(options: &EngineOptions) -> Result<Connection> {
 }
 
 /// Applies the rest of the configuration. `spill_folder` serves when none is configured.
-pub fn configure(connection: &Connection, options: &EngineOptions, spill_folder: Option<&Path>) -> Result<Resources> {
-    let resources = fit_resources(connection, options)?;
+pub fn configure(
+    connection: &Connection,
+    options: &EngineOptions,
+    spill_folder: Option<&Path>,
+    geometry: Geometry,
+) -> Result<Resources> {
+    let resources = fit_resources(connection, options, geometry)?;
     set(connection, "memory_limit", "memory_limit", &format!("{}B", resources.engine_bytes))?;
     set(connection, "threads", "threads", &resources.threads.to_string())?;
 
@@ -87,7 +93,7 @@ fn current_setting(connection: &Connection, name: &str) -> Result<String> {
     connection.query_row(&query, [], |row| row.get(0)).map_err(Error::bug)
 }
 
-fn fit_resources(connection: &Connection, options: &EngineOptions) -> Result<Resources> {
+fn fit_resources(connection: &Connection, options: &EngineOptions, geometry: Geometry) -> Result<Resources> {
     const BYTES_PER_THREAD: u64 = 192 * MIB;
 
     let engine_bytes = match options.memory_limit {
@@ -96,7 +102,7 @@ fn fit_resources(connection: &Connection, options: &EngineOptions) -> Result<Res
         None => current_memory_limit(connection)? / 4 * 5 / 2,
     };
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let affordable = (engine_bytes / BYTES_PER_THREAD).max(1) as usize;
+    let affordable = (engine_bytes / BYTES_PER_THREAD.max(geometry.bytes_per_thread() as u64)).max(1) as usize;
     Ok(Resources { threads: options.threads.unwrap_or(cores.min(affordable)), engine_bytes: engine_bytes as usize })
 }
 

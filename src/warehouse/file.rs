@@ -9,7 +9,6 @@ use duckdb::Connection;
 
 use super::engine::{self, Resources};
 use super::errors::{self, classify};
-use super::geometry::Geometry;
 use super::session::{Access, Link};
 use super::sql::literal;
 use crate::config::{EngineOptions, LocalFile, Target};
@@ -26,35 +25,39 @@ pub fn connect(file: Option<&LocalFile>, options: &EngineOptions, access: Access
     // Attaching, unlike opening, can also replay a log that another tool left with an ALTER in it.
     let connection = engine::open_in_memory(options)?;
     let spill_folder = file.map(|file| beside(&file.path, ".tmp"));
-    let resources = engine::configure(&connection, options, spill_folder.as_deref())?;
-    match (file, access) {
-        (Some(file), Access::Write(geometry)) => attach_for_writing(&connection, file, geometry)?,
-        (Some(file), Access::Probe) if holds_data(&file.path) => attach(&connection, file, "READ_WRITE")?,
-        (Some(file), Access::Read) if holds_data(&file.path) => attach(&connection, file, "READ_ONLY")?,
-        (file, _) => {
-            if let (Some(file), Access::Probe) = (file, access) {
-                draft(&connection, file, Geometry::STANDARD, |draft, _| fs::remove_file(draft))?;
+    let geometry = access.geometry();
+    let resources = engine::configure(&connection, options, spill_folder.as_deref(), geometry)?;
+    let format = format!(
+        "BLOCK_SIZE {}, STORAGE_VERSION '{}'",
+        geometry.block_bytes(resources.engine_bytes),
+        geometry.storage_version
+    );
+    let attach_memory = || connection.execute_batch(&format!("ATTACH ':memory:' AS {ALIAS}")).map_err(Error::bug);
+    match file.map(|file| (file, access, holds_data(&file.path))) {
+        None | Some((_, Access::Read, false)) => attach_memory()?,
+        Some((file, Access::Read, true)) => attach(&connection, file, "READ_ONLY")?,
+        Some((file, Access::Probe, false)) => {
+            draft(&connection, file, &format, |draft, _| fs::remove_file(draft))?;
+            attach_memory()?;
+        }
+        Some((file, _, exists)) => {
+            if !exists {
+                // DuckDB cannot open a file whose creation was cut short, so a new one is made aside and moved in.
+                draft(&connection, file, &format, |draft, path| fs::rename(draft, path))?;
+            } else if geometry.has_small_row_groups() {
+                replay_log(&connection, file)?;
             }
-            connection.execute_batch(&format!("ATTACH ':memory:' AS {ALIAS}")).map_err(Error::bug)?;
+            attach(&connection, file, &format!("ROW_GROUP_SIZE {}", geometry.row_group_rows))?;
         }
     }
     connection.execute_batch(&format!("USE {ALIAS}")).map_err(Error::bug)?;
     Ok((Link { connection, database: ALIAS.to_owned() }, resources))
 }
 
-fn attach_for_writing(connection: &Connection, file: &LocalFile, geometry: Geometry) -> Result<()> {
-    let existed = holds_data(&file.path);
-    if !existed {
-        // DuckDB cannot open a file whose creation was cut short, so a new one is made aside and moved in.
-        draft(connection, file, geometry, |draft, path| fs::rename(draft, path))?;
-    }
-    // Replayed with smaller row groups than it was written with, a log can overfill one and lose rows.
-    if existed && geometry.has_small_row_groups() {
-        attach(connection, file, "READ_WRITE")?;
-        let outcome = connection.execute_batch(&format!("CHECKPOINT {ALIAS}; DETACH {ALIAS}"));
-        outcome.map_err(|error| explain(&error, file))?;
-    }
-    attach(connection, file, &format!("ROW_GROUP_SIZE {}", geometry.row_group_rows))
+/// Replayed with smaller row groups than it was written with, a log can overfill one and lose rows.
+fn replay_log(connection: &Connection, file: &LocalFile) -> Result<()> {
+    attach(connection, file, "READ_WRITE")?;
+    connection.execute_batch(&format!("CHECKPOINT {ALIAS}; DETACH {ALIAS}")).map_err(|error| explain(&error, file))
 }
 
 /// Attaches the file, waiting for any other process to let go of it.
@@ -83,7 +86,7 @@ fn attach(connection: &Connection, file: &LocalFile, option: &str) -> Result<()>
 fn draft(
     connection: &Connection,
     file: &LocalFile,
-    geometry: Geometry,
+    format: &str,
     dispose: fn(&Path, &Path) -> io::Result<()>,
 ) -> Result<()> {
     let refuse = |error: io::Error| errors::cannot_create(file, &error);
@@ -103,11 +106,8 @@ fn draft(
     for stale in [&draft, &beside(&path, ".wal")] {
         let _ = fs::remove_file(stale);
     }
-    let creation = format!(
-        "ATTACH {} AS draft (TYPE duckdb, STORAGE_VERSION '{}'); DETACH draft",
-        literal(&draft.to_string_lossy()),
-        geometry.storage_version
-    );
+    let creation =
+        format!("ATTACH {} AS draft (TYPE duckdb, {format}); DETACH draft", literal(&draft.to_string_lossy()));
     if let Err(error) = connection.execute_batch(&creation) {
         let _ = fs::remove_file(&draft);
         return Err(explain(&error, file));

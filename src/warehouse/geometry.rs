@@ -3,14 +3,14 @@
 //! DuckDB compresses a load straight into the file only if it fills a row group, holds that group
 //! uncompressed in memory, and compresses it on one thread. Its usual 122,880 rows suit narrow
 //! records. Large ones need smaller groups to stay in flat memory and to keep every core busy.
-//!
-//! Blocks always have DuckDB's usual size. Smaller ones would save memory, but rule out its
-//! compression of floats for every table in the file.
 
 use crate::config::ColumnType;
 use crate::plan::request::{Field, Request};
 
-const BLOCK_BYTES: usize = 256 << 10;
+const STANDARD_BLOCK_BYTES: usize = 256 << 10;
+const SMALLEST_BLOCK_BYTES: usize = 32 << 10;
+/// A thread that writes a table holds about this many blocks of each column, however few its rows.
+const BLOCKS_PER_COLUMN: usize = 4;
 const LARGE_ROW_BYTES: usize = 1 << 10;
 const WIDE_COLUMNS: usize = 256;
 const VERY_WIDE_COLUMNS: usize = 512;
@@ -65,9 +65,16 @@ impl Geometry {
         rows >= self.row_group_rows && !Self::is_wide(request)
     }
 
-    /// A load may take three blocks for each column, however few its rows.
-    pub fn bytes_per_load(self) -> usize {
-        3 * BLOCK_BYTES * self.most_columns
+    /// The least memory that each writing thread needs.
+    pub fn bytes_per_thread(self) -> usize {
+        BLOCKS_PER_COLUMN * STANDARD_BLOCK_BYTES * self.most_columns
+    }
+
+    /// For a new file. Smaller blocks rule out DuckDB's compression of floats in all of its tables,
+    /// so they are only for when not even one thread could work with standard ones.
+    pub(super) fn block_bytes(self, engine_bytes: usize) -> usize {
+        let shortfall = self.bytes_per_thread().div_ceil(engine_bytes.max(1)).next_power_of_two();
+        (STANDARD_BLOCK_BYTES / shortfall).max(SMALLEST_BLOCK_BYTES)
     }
 }
 

@@ -9,6 +9,7 @@ use secrecy::ExposeSecret;
 
 use super::engine::{self, Resources};
 use super::errors::classify;
+use super::geometry::Geometry;
 use super::session::Link;
 use crate::config::{EngineOptions, MotherDuck, Target};
 use crate::error::{Error, Result};
@@ -28,7 +29,7 @@ pub fn connect(address: &MotherDuck, options: &EngineOptions) -> Result<(Link, R
         let explain = |text: String| classify(&text, &Target::MotherDuck(address.clone()));
         failpoint::text("remote_connect").map_or(Ok(()), |text| Err(explain(text)))?;
         let (connection, kind_query) = open(&address, &options).map_err(explain)?;
-        let resources = engine::configure(&connection, &options, None)?;
+        let resources = engine::configure(&connection, &options, None, Geometry::STANDARD)?;
 
         let ask = |query| connection.query_row(query, [], |row| row.get::<_, String>(0));
         let database = ask("SELECT current_database()").map_err(|error| explain(error.to_string()))?;

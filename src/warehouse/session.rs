@@ -29,6 +29,15 @@ pub enum Access {
     Write(Geometry),
 }
 
+impl Access {
+    pub(super) fn geometry(self) -> Geometry {
+        match self {
+            Self::Write(geometry) => geometry,
+            Self::Read | Self::Probe => Geometry::STANDARD,
+        }
+    }
+}
+
 pub(super) struct Link {
     pub connection: Connection,
     /// The database's name in SQL.
@@ -77,10 +86,7 @@ impl Session {
     }
 
     pub fn geometry(&self) -> Geometry {
-        match self.access {
-            Access::Write(geometry) => geometry,
-            Access::Read | Access::Probe => Geometry::STANDARD,
-        }
+        self.access.geometry()
     }
 
     /// Another session on the same local database, to load beside this one.
