@@ -14,6 +14,7 @@ mod names;
 mod packaging;
 mod reporting;
 mod row_groups;
+mod storage;
 mod syncs;
 mod tables;
 mod values;

@@ -32,6 +32,18 @@ fn several_loads_at_once_keep_the_order_of_arrival() {
 }
 
 #[test]
+fn check_does_not_merge_small_row_groups() {
+    let destination = Destination::local();
+    destination.sync(&[large()], &events(0..STORED_ROWS));
+    let groups = || destination.values("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('events')");
+    assert_eq!(groups(), [3]);
+
+    destination.check().assert_success();
+
+    assert_eq!(groups(), [3]);
+}
+
+#[test]
 fn new_columns_and_rows_leave_a_standard_row_group_whole() {
     let destination = Destination::local();
     destination.sync(&[narrow()], &events(0..STORED_ROWS));

@@ -18,10 +18,10 @@ fn succeeds_and_leaves_no_table_or_schema() {
 }
 
 #[test]
-fn succeeds_before_the_file_exists() {
-    let destination = Destination::local();
+fn succeeds_before_the_file_exists_and_leaves_none() {
+    let destination = Destination::local().with_config("destination_path", "new/warehouse.duckdb");
     assert_eq!(destination.check().only("connectionStatus")["status"], "SUCCEEDED");
-    assert_eq!(destination.all_tables(), [""; 0]);
+    assert_eq!(std::fs::read_dir(destination.folder().join("new")).unwrap().count(), 0);
 }
 
 #[test]

@@ -11,13 +11,14 @@ fn killed_after_each_commit(
     prepare: impl Fn(&Destination),
     stream: Stream,
     messages: &[Message],
+    other_failpoints: &str,
 ) -> Vec<(Destination, bool)> {
     let mut outcomes = Vec::new();
     for point in ["after_commit", "before_checkpoint"] {
         for passes in 0.. {
             let mut destination = Destination::local();
             prepare(&destination);
-            destination.set_env("FAILPOINTS", format!("{point}={passes}*off->return"));
+            destination.set_env("FAILPOINTS", format!("{other_failpoints}{point}={passes}*off->return"));
             let run = destination.write(std::slice::from_ref(&stream), messages);
             if !run.was_killed() {
                 run.assert_success();
@@ -42,7 +43,7 @@ fn a_deduplicated_swap_is_not_undone_by_a_kill() {
         let prepare = |destination: &Destination| {
             destination.sync(std::slice::from_ref(&users), &[user(1, "old")]);
         };
-        let names: Vec<_> = killed_after_each_commit(prepare, replacement, &messages)
+        let names: Vec<_> = killed_after_each_commit(prepare, replacement, &messages, "")
             .iter()
             .map(|(destination, _)| {
                 drop(destination.connect());
@@ -52,6 +53,24 @@ fn a_deduplicated_swap_is_not_undone_by_a_kill() {
         assert!(names.iter().all(|name| name == &["old"] || name == &["new"]));
         // The last kill fell between the swap's commit and the checkpoint.
         assert_eq!(names.last().unwrap(), &["new"]);
+    }
+}
+
+/// With a commit for each line, the rows are staged, and their table is then deleted from and renamed.
+#[test]
+fn a_dedup_in_place_loses_nothing_to_a_kill() {
+    let users = Stream::new("users").fields(&[("id", "integer"), ("name", "string")]).dedup(&["id"]);
+    let user = |id: u32, name: &str| record("users", json!({"id": id, "name": name}));
+    let messages = [user(1, "loser"), user(1, "a"), user(2, "b"), state("users", 1)];
+    let outcomes = killed_after_each_commit(|_| {}, users.clone(), &messages, "batch_rows=return(1);");
+
+    // The last kill fell after the swap's commit.
+    assert_eq!(outcomes.last().unwrap().0.column("users", "name"), ["a", "b"]);
+    for (mut destination, _) in outcomes.into_iter().filter(|(_, was_acknowledged)| *was_acknowledged) {
+        drop(destination.connect());
+        destination.unset_env("FAILPOINTS");
+        destination.sync(std::slice::from_ref(&users), &[]);
+        assert_eq!(destination.column("users", "name"), ["a", "b"]);
     }
 }
 
@@ -73,7 +92,7 @@ fn the_file_opens_after_a_kill_that_follows_a_schema_change() {
             destination.execute(&format!("{users_change}; CHECKPOINT"));
         };
         let messages = [record("orders", json!({"size": size})), state("orders", 1)];
-        for (destination, was_acknowledged) in killed_after_each_commit(prepare, orders(fields), &messages) {
+        for (destination, was_acknowledged) in killed_after_each_commit(prepare, orders(fields), &messages, "") {
             drop(destination.connect());
             let sizes = destination.column("orders", "try_cast(size AS INTEGER)");
             assert_eq!(sizes[0], 1, "{fields:?}");

@@ -99,6 +99,12 @@ impl Running {
         self.wait_for(|message| message["type"] == "STATE")["state"].take()
     }
 
+    /// Looks at the output so far, without waiting for more.
+    pub fn has_echoed_a_state(&mut self) -> bool {
+        self.stdout.extend(self.chunks.try_iter().flatten());
+        memchr::memmem::find(&self.stdout, br#""type":"STATE""#).is_some()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -51,6 +51,16 @@ fn nesting_past_the_limit_is_refused() {
 }
 
 #[test]
+fn an_integer_loads_up_to_the_limit_and_is_refused_past_it() {
+    let integer = |digits: usize| raw_record("documents", &format!(r#"{{"tree":{}}}"#, "7".repeat(digits)));
+    let destination = Destination::new();
+    let run = destination.write(&documents(), &[integer(4300), integer(4301)]);
+
+    run.assert_failure("config_error", &["line 2", "4,300 digits"]);
+    assert_eq!(destination.column("documents", "tree::VARCHAR"), ["7".repeat(4300)]);
+}
+
+#[test]
 fn a_string_that_holds_too_deep_json_is_only_a_bad_value() {
     let destination = capped_at_one_gib();
     let text = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));

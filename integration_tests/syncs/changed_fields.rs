@@ -147,3 +147,15 @@ fn a_stream_can_gain_and_lose_its_schema() {
     assert_eq!(destination.column("items", "label"), [Value::Null, json!("b"), Value::Null]);
     assert_eq!(destination.column("items", "_airbyte_data->>'label'"), [json!("a"), Value::Null, json!("c")]);
 }
+
+#[test]
+fn hundreds_of_new_fields_leave_the_stored_rows_whole() {
+    let destination = Destination::new();
+    destination.sync(&[items("t")], &[item("t", 1, 1, "old")]);
+    let grown = (0..300).fold(items("t"), |stream, at| stream.field(&format!("c{at}"), "integer"));
+
+    destination.sync(&[grown], &[record("t", json!({"label": "new", "c299": 7}))]);
+
+    assert_eq!(destination.column("t", "label"), ["old", "new"]);
+    assert_eq!(destination.column("t", "c299"), [Value::Null, json!(7)]);
+}

@@ -6,6 +6,7 @@ mod certified_values;
 mod changed_fields;
 mod changed_keys;
 mod changed_types;
+mod dedup_in_place;
 mod dedup_keys;
 mod dedup_winners;
 mod fixtures;

@@ -170,8 +170,16 @@ fn check_setting(name: &str, value: &Value) -> Result<()> {
         ("allow_community_extensions", _) => "Use the option of that name outside settings",
         ("allow_unsigned_extensions", _) => "The connector loads only signed extensions. Remove it",
         ("default_collation", _) => "It would make different keys equal. Remove it",
-        ("checkpoint_threshold" | "wal_autocheckpoint" | "auto_checkpoint_skip_wal_threshold", _) => {
-            output::warn(format!("settings.{name} has no effect, since the connector decides when to checkpoint."));
+        (
+            "checkpoint_threshold"
+            | "wal_autocheckpoint"
+            | "auto_checkpoint_skip_wal_threshold"
+            | "enable_optimistic_write"
+            | "max_vacuum_tasks"
+            | "preserve_insertion_order",
+            _,
+        ) => {
+            output::warn(format!("settings.{name} has no effect, since the connector sets it for each commit."));
             return Ok(());
         }
         ("enable_progress_bar" | "enable_progress_bar_print" | "lock_configuration", Some(false))

@@ -8,6 +8,8 @@ mod keys;
 pub mod number;
 mod record;
 pub mod temporal;
+#[cfg(test)]
+mod tests;
 pub mod values;
 
 use std::collections::BTreeSet;

@@ -64,8 +64,7 @@ pub fn run(plan: Plan, session: Session, progress: &Progress) -> Result<()> {
     progress.set_step("loading");
     // A failure of the database ends the sync at once. Any other leaves time to save what arrived.
     let end_of_input = pipeline.load(input, &mut loader)?;
-    let settle =
-        loader.settling.for_finish((0..plan.streams.len()).any(|stream| pipeline.backlog.may_swap_staging_in(stream)));
+    let settle = loader.settling.for_finish(plan, &pipeline.backlog);
     let session = loader.into_session()?;
     progress.set_step("finalizing tables");
     pipeline.finish(session, settle, end_of_input)

@@ -1,12 +1,15 @@
 //! Decides which commits to a local file end in a checkpoint, which is what frees their memory.
 
-use crate::plan::Plan;
+use super::backlog::Backlog;
+use crate::plan::{Plan, StreamPlan};
 use crate::warehouse::{Geometry, Settle, Work};
 
 /// Rows that their load does not compress are loose. They stay so, in memory and in the log, until a checkpoint.
 const MOST_LOOSE_BYTES: usize = 24 << 20;
 /// Whole row groups stay in DuckDB's cache, compressed, until it is released after a checkpoint.
 const MOST_CACHED_BYTES: usize = 384 << 20;
+/// In a loose row a NULL takes about this much, where a batch has nothing for it.
+const BYTES_PER_CELL: usize = 6;
 
 pub struct Settling {
     geometry: Geometry,
@@ -23,8 +26,12 @@ impl Settling {
 
     pub fn for_load(&mut self, plan: &Plan, work: &[Work]) -> Settle {
         for work in work {
-            let is_loose = !self.geometry.is_self_compressing(&plan.streams[work.stream].request, work.row_count());
-            *if is_loose { &mut self.loose_bytes } else { &mut self.cached_bytes } += work.bytes();
+            let (stream, rows) = (&plan.streams[work.stream], work.row_count());
+            if self.geometry.is_self_compressing(&stream.request, rows) {
+                self.cached_bytes += work.bytes();
+            } else {
+                self.loose_bytes += work.bytes().max(rows * stream.columns.len() * BYTES_PER_CELL);
+            }
         }
         if self.loose_bytes < MOST_LOOSE_BYTES && self.cached_bytes < MOST_CACHED_BYTES {
             return Settle::Log;
@@ -34,12 +41,20 @@ impl Settling {
         Settle::Checkpoint
     }
 
-    /// For the sync's last commits. Compacting what it has just written in bulk would write it all again.
-    pub fn for_finish(&self, is_staging_swapped_in: bool) -> Settle {
-        if self.has_loose_checkpoints || is_staging_swapped_in {
+    /// For the sync's last commits, which compact the file unless that would only write this sync's rows again.
+    pub fn for_finish(&self, plan: &Plan, backlog: &Backlog) -> Settle {
+        let is_staging_swapped_in = (0..plan.streams.len()).any(|stream| backlog.may_swap_staging_in(stream));
+        let has_written_thin_groups = self.has_loose_checkpoints || is_staging_swapped_in;
+        if has_written_thin_groups && !plan.streams.iter().any(may_delete_stored_rows) {
             Settle::Checkpoint
         } else {
             Settle::CheckpointAndCompact
         }
     }
+}
+
+/// Without compaction, the table of such a stream would grow with every sync.
+fn may_delete_stored_rows(stream: &StreamPlan) -> bool {
+    let is_merged = stream.dedup().is_some() && stream.request.replace.is_none();
+    stream.target.as_ref().is_some_and(|table| table.has_kept_generations || (is_merged && table.has_rows))
 }

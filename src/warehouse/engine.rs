@@ -29,6 +29,8 @@ pub fn open(path: &str, options: &EngineOptions, extra: &[(&str, &str)]) -> duck
         // Otherwise a load is compressed only while it commits, and so one load at a time.
         .with("preserve_insertion_order", "false")?
         .with("write_buffer_row_group_count", "1")?
+        // Only a sync's last commit compacts. Under another row group size, it would rewrite whole tables.
+        .with("max_vacuum_tasks", "0")?
         // At DuckDB's 4,096, one value too long for FSST leaves all of its row group's uncompressed.
         .with("zstd_min_string_length", "256")?;
     if let Some(folder) = &options.extension_directory {

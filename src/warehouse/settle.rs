@@ -49,7 +49,7 @@ impl Session {
             self.execute_here(&match settle {
                 Settle::Log => "SET checkpoint_threshold = '1TB'".to_owned(),
                 Settle::Checkpoint => format!("{at_once}; SET max_vacuum_tasks = 0"),
-                Settle::CheckpointAndCompact => format!("{at_once}; RESET max_vacuum_tasks"),
+                Settle::CheckpointAndCompact => format!("{at_once}; SET max_vacuum_tasks = 100"),
             })?;
         }
         self.commit_transaction()
