@@ -53,8 +53,10 @@ fn lines() -> impl Strategy<Value = String> {
     let member = (key, colon, value).prop_map(|(key, colon, value)| format!(r#""{key}"{colon}{value}"#));
     let stream = prop_oneof![6 => Just("s"), 2 => Just("t"), 1 => Just("unselected")];
     let kind = prop_oneof![9 => Just("RECORD"), 1 => Just("LOG")];
-    let message = (kind, stream, prop::collection::vec(member, 0..3)).prop_map(|(kind, stream, members)| {
-        format!(r#"{{"type":"{kind}","record":{{"stream":"{stream}","data":{{{}}}}}}}"#, members.join(","))
+    let opening = prop_oneof![60 => Just("{"), 1 => Just("1{")];
+    let members = prop::collection::vec(member, 0..3).prop_map(|members| members.join(","));
+    let message = (kind, stream, opening, members).prop_map(|(kind, stream, opening, members)| {
+        format!(r#"{{"type":"{kind}","record":{{"stream":"{stream}","data":{opening}{members}}}}}}}"#)
     });
     prop_oneof![15 => message, 1 => select(&["", "a stray print", "{}"][..]).prop_map(str::to_owned)]
 }

@@ -44,7 +44,8 @@ impl<'a> Outline<'a> {
         (self.passed, self.has_branched) = (self.joints.len(), true);
     }
 
+    /// For a text that was scanned to its end, and so has passed the joint that ends it.
     pub fn is_repeated(&self) -> bool {
-        !self.has_branched && self.passed == self.joints.len()
+        !self.has_branched
     }
 }
