@@ -77,6 +77,8 @@ const CHANGES: Workload =
     Workload { name: "changes", records: 10_000, keys: Keys::Among(SNAPSHOT.records), ..SNAPSHOT };
 const MANY_STREAMS: Workload =
     Workload { name: "many-streams", records: 5_000, streams: 500, state_every: Some(10), ..NARROW };
+const TABLES: Workload = Workload { name: "tables", streams: 20, ..NARROW };
+const LONG_TEXT: Workload = Workload { name: "long-text", streams: 1, state_every: NARROW.state_every, ..INTERLEAVED };
 const EMPTY: Workload = Workload { name: "empty", records: 0, ..NARROW };
 
 /// The named cases, or all of them when no name is given.
@@ -122,6 +124,8 @@ fn ordinary() -> Vec<Case> {
     let main = main_loads().map(|(name, load, speed)| against_statement(name, load, speed.map(Goal::Speed)));
     let others = [
         against_statement("changes", changes, Some(Goal::Seconds(1.0))),
+        against_statement("long-text", load(LONG_TEXT, Mode::Append), None),
+        against_statement("tables", load(TABLES, Mode::Append), None),
         against_statement("many-streams", load(MANY_STREAMS, Mode::Append), None),
         against_statement("empty", load(EMPTY, Mode::Append), None),
         quirky("escapes", Quirk::Escapes),

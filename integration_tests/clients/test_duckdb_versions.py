@@ -36,3 +36,17 @@ def test_every_version_reads_the_same(connector, faker_recording, smoke_test_sou
     assert own["time_types"][0] > 0
     assert contents_under("1.4", connector.database) == own
     assert contents_under("2.0", connector.database) == own
+
+
+def test_every_version_reads_large_rows_the_same(connector):
+    # These get the older storage version, small row groups, and ZSTD.
+    stream = {"name": "pages", "json_schema": {}}
+    catalog = {"streams": [{"stream": stream, "destination_sync_mode": "append"}]}
+    records = ({"stream": "pages", "data": {"text": f"page {n} " * 40}} for n in range(25_000))
+    lines = (json.dumps({"type": "RECORD", "record": record}) for record in records)
+    connector.run("write", catalog=catalog, stdin="\n".join(lines).encode())
+
+    own = contents_under("1.5", connector.database)
+    assert own["pages"][0] == 25_000
+    assert contents_under("1.4", connector.database) == own
+    assert contents_under("2.0", connector.database) == own
