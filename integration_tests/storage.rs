@@ -54,12 +54,24 @@ fn wide_rows_keep_their_order_over_several_loads() {
 #[test]
 fn wide_tables_are_merged_in_little_memory() {
     for columns in [400, 1000] {
-        let destination = Destination::local().with_config("memory_limit", "512MiB");
+        let destination = Destination::local().with_config("memory_limit", "512MiB").with_config("threads", 4);
         destination.check().assert_success();
-        for ids in [0..5000, 2500..7500] {
+        for ids in [0..35_000, 30_000..37_500] {
             destination.sync(&[wide(columns).dedup(&["id"])], &sparse_rows(columns, ids));
         }
-        assert_eq!(destination.count("t"), 7500, "{columns} columns");
+        assert_eq!(destination.count("t"), 37_500, "{columns} columns");
+    }
+}
+
+/// These are the widest tables that keep standard blocks in this memory, and that would fill it with four each.
+#[test]
+fn wide_tables_are_appended_to_in_little_memory() {
+    for columns in [409, 510] {
+        let destination = Destination::local().with_config("memory_limit", "512MiB");
+        for ids in [0..20_000, 20_000..40_000] {
+            destination.sync(&[wide(columns)], &sparse_rows(columns, ids));
+        }
+        assert_eq!(destination.count("t"), 40_000, "{columns} columns");
     }
 }
 

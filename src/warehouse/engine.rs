@@ -104,8 +104,11 @@ fn fit_resources(connection: &Connection, options: &EngineOptions, geometry: Geo
         None => current_memory_limit(connection)? / 4 * 5 / 2,
     };
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let affordable = (engine_bytes / BYTES_PER_THREAD.max(geometry.bytes_per_thread() as u64)).max(1) as usize;
-    Ok(Resources { threads: options.threads.unwrap_or(cores.min(affordable)), engine_bytes: engine_bytes as usize })
+    let affordable = |bytes_each: u64| (engine_bytes / bytes_each.max(1)).max(1) as usize;
+    let wanted = options.threads.unwrap_or(cores.min(affordable(BYTES_PER_THREAD)));
+    // More than that would run out of memory, whoever asked for them.
+    let threads = wanted.min(affordable(geometry.bytes_per_thread() as u64));
+    Ok(Resources { threads, engine_bytes: engine_bytes as usize })
 }
 
 fn set(connection: &Connection, config_key: &str, name: &str, value: &str) -> Result<()> {

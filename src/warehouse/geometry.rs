@@ -9,8 +9,8 @@ use crate::plan::request::{Field, Request};
 
 const STANDARD_BLOCK_BYTES: usize = 256 << 10;
 const SMALLEST_BLOCK_BYTES: usize = 32 << 10;
-/// A thread that writes a table holds about this many blocks of each column, however few its rows.
-const BLOCKS_PER_COLUMN: usize = 4;
+/// A thread that writes a table holds up to four blocks of each column, however few its rows. One is to spare.
+const BLOCKS_PER_COLUMN: usize = 5;
 const LARGE_ROW_BYTES: usize = 1 << 10;
 const WIDE_COLUMNS: usize = 256;
 const VERY_WIDE_COLUMNS: usize = 512;
