@@ -32,6 +32,19 @@ fn several_loads_at_once_keep_the_order_of_arrival() {
 }
 
 #[test]
+fn a_dedup_on_many_threads_writes_its_rows_once() {
+    let destination = Destination::local().with_config("threads", 4);
+    let noise = || String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(100));
+    let rows: Vec<_> = (0..110_000).map(|id| record("events", json!({"id": id, "a": {"noise": noise()}}))).collect();
+    destination.sync(&[large().dedup(&["id"])], &rows);
+
+    assert_eq!(destination.count("events"), 110_000);
+    let is_tight = "SELECT free_blocks * 10 < total_blocks FROM pragma_database_size()
+                    WHERE database_name = current_database()";
+    assert_eq!(destination.values(is_tight), [true]);
+}
+
+#[test]
 fn check_does_not_merge_small_row_groups() {
     let destination = Destination::local();
     destination.sync(&[large()], &events(0..STORED_ROWS));

@@ -45,16 +45,18 @@ impl Settling {
     pub fn for_finish(&self, plan: &Plan, backlog: &Backlog) -> Settle {
         let is_staging_swapped_in = (0..plan.streams.len()).any(|stream| backlog.may_swap_staging_in(stream));
         let has_written_thin_groups = self.has_loose_checkpoints || is_staging_swapped_in;
-        if has_written_thin_groups && !plan.streams.iter().any(may_delete_stored_rows) {
-            Settle::Checkpoint
-        } else {
+        let mut growing = plan.streams.iter().filter(|stream| keeps_stored_rows(stream));
+        // Without compaction, a table that rows are deleted from would grow with every sync.
+        let may_delete = |stream: &StreamPlan| stream.staging.is_some();
+        if growing.any(|stream| may_delete(stream) || !has_written_thin_groups) {
             Settle::CheckpointAndCompact
+        } else {
+            Settle::Checkpoint
         }
     }
 }
 
-/// Without compaction, the table of such a stream would grow with every sync.
-fn may_delete_stored_rows(stream: &StreamPlan) -> bool {
-    let is_merged = stream.dedup().is_some() && stream.request.replace.is_none();
-    stream.target.as_ref().is_some_and(|table| table.has_kept_generations || (is_merged && table.has_rows))
+fn keeps_stored_rows(stream: &StreamPlan) -> bool {
+    let is_replaced = stream.request.replace.is_some();
+    stream.target.as_ref().is_some_and(|table| if is_replaced { table.has_kept_generations } else { table.has_rows })
 }

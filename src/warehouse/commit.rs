@@ -103,8 +103,11 @@ impl Session {
     fn offer<'p>(&self, plan: &'p Arc<Plan>, work: Work) -> Offered<'p> {
         let (stream, row_count) = (&plan.streams[work.stream], work.row_count());
         let reading = match work.route {
-            // A merge has no order to keep.
-            Route::Publish if stream.dedup().is_some() => Reading::Repeatedly { threads: self.resources.threads },
+            // A merge has no order to keep. But each thread leaves a thin row group, so it should fill several.
+            Route::Publish if stream.dedup().is_some() => {
+                let worthwhile = row_count.div_ceil(4 * self.geometry().row_group_rows);
+                Reading::Repeatedly { threads: worthwhile.min(self.resources.threads) }
+            }
             _ if self.is_remote() => Reading::Repeatedly { threads: 1 },
             _ => Reading::Once,
         };
