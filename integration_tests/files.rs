@@ -53,6 +53,21 @@ fn a_locked_file_is_waited_for() {
     assert_eq!(destination.column("events", "id"), [0, 1]);
 }
 
+#[test]
+fn a_state_is_echoed_although_input_never_goes_quiet() {
+    let destination = Destination::local();
+    let mut running = destination.start(&[events()]);
+    running.send(&[noisy_events(0..1), vec![state("events", 1)]].concat());
+    // Far too few rows to fill a load, and never a pause long enough to count as quiet.
+    let was_echoed = (1..6000).any(|id| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        running.send(&noisy_events(id..id + 1)) && running.has_echoed_a_state()
+    });
+    assert!(was_echoed);
+    running.kill();
+    assert_eq!(destination.column("events", "id")[0], 0);
+}
+
 /// A limit on the size of files stands in for a full disk, which takes privileges to make.
 #[test]
 fn a_file_that_cannot_grow_keeps_what_was_acknowledged() {

@@ -4,6 +4,7 @@ mod commands;
 mod configuration;
 #[cfg(feature = "test-hooks")]
 mod crash;
+mod dedup_in_place;
 mod files;
 mod harness;
 mod input;

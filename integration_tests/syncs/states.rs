@@ -155,21 +155,6 @@ fn a_state_echoed_before_the_end_of_input_covers_durable_rows() {
 }
 
 #[test]
-fn a_state_is_echoed_although_input_never_goes_quiet() {
-    let destination = Destination::local();
-    let mut running = destination.start(&[items("t")]);
-    running.send(&[item("t", 0, 1, "a"), state("t", 1)]);
-    // Far too few rows to fill a load, and never a pause long enough to count as quiet.
-    let was_echoed = (0..6000).any(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        running.send(&[item("t", 1, 1, "b")]) && running.has_echoed_a_state()
-    });
-    assert!(was_echoed);
-    running.kill();
-    assert!(labels(&destination, "t").starts_with('a'));
-}
-
-#[test]
 fn an_overwrite_state_waits_for_the_swap_without_delaying_other_streams() {
     let destination = Destination::new();
     let streams = [items("overwrite").overwrite(), items("append")];

@@ -1,7 +1,7 @@
-//! A dedup with no stored rows to keep may rename its staging table instead of copying it.
+//! In a local file, a dedup with no stored rows to keep may rename its staging table instead of copying it.
 
-use super::fixtures::*;
 use crate::harness::*;
+use crate::syncs::fixtures::*;
 
 fn changes_of(name: &str) -> Stream {
     deduped(name).field("_ab_cdc_deleted_at", "string")
@@ -21,7 +21,7 @@ fn sync_through_staging(destination: &Destination, streams: &[Stream], staged: &
 
 #[test]
 fn the_table_is_the_same_whether_few_or_most_rows_lose() {
-    let destination = Destination::new();
+    let destination = Destination::local();
     let streams = ["none", "few", "most"].map(changes_of);
     let mut staged = for_each(&streams, |name| [item(name, 1, 5, "a"), item(name, 2, 5, "b"), item(name, 3, 5, "c")]);
     staged.extend([item("few", 4, 1, "deleted"), item("most", 4, 1, "deleted")]);
@@ -33,7 +33,7 @@ fn the_table_is_the_same_whether_few_or_most_rows_lose() {
 
     assert_labels(&destination, ["none", "few", "most"].map(|table| (table, "a b c d")));
     assert_no_staging(&destination);
-    let from_memory = Destination::new();
+    let from_memory = Destination::local();
     from_memory.sync(&streams, &last);
     for table in ["none", "few", "most"] {
         assert_eq!(destination.all_columns(table), from_memory.all_columns(table));
