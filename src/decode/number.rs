@@ -18,9 +18,10 @@ pub fn integer(text: &str) -> Fit<i128> {
 
 /// The number in units of `10^-scale`, rounded half away from zero.
 pub fn scaled(text: &str, scale: u8) -> Fit<i128> {
-    match Digits::parse(trimmed(text)) {
+    let text = trimmed(text);
+    match Digits::parse(text) {
         Some(digits) => digits.scaled(scale),
-        None if text.trim().parse::<f64>().is_ok_and(f64::is_infinite) => Fit::OutOfRange,
+        None if text.parse::<f64>().is_ok_and(f64::is_infinite) => Fit::OutOfRange,
         None => Fit::WrongKind,
     }
 }

@@ -170,7 +170,7 @@ impl<'a> MessageReader<'a> {
                 Ok(())
             })
         };
-        ((), envelope.has_keys_of_previous_line) = self.scanner.scan_next(text, scan_members)?;
+        envelope.has_keys_of_previous_line = self.scanner.scan_next(text, scan_members)?;
         Ok(envelope)
     }
 

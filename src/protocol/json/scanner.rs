@@ -71,13 +71,13 @@ impl<'a> Scanner<'a> {
 
     /// Scans another text with `scan`, and tells whether its outline is that of the text before.
     #[inline]
-    pub fn scan_next<T>(&mut self, text: &'a str, scan: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, bool)> {
+    pub fn scan_next(&mut self, text: &'a str, scan: impl FnOnce(&mut Self) -> Result<()>) -> Result<bool> {
         (self.text, self.has_escapes) = (text, has_backslash(text));
         self.skip_to(0);
         self.open_keys.clear();
         self.outline.rewind();
-        match scan(self).and_then(|scanned| self.finish().map(|()| scanned)) {
-            Ok(scanned) => Ok((scanned, self.outline.is_repeated())),
+        match scan(self).and_then(|()| self.finish()) {
+            Ok(()) => Ok(self.outline.is_repeated()),
             Err(error) => {
                 self.outline = Outline::default();
                 Err(error.after(self.base))
