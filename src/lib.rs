@@ -13,6 +13,8 @@ pub mod error;
 mod failpoint;
 mod shutdown;
 
+pub mod schema;
+
 pub mod protocol;
 
 pub mod config;

@@ -1,8 +1,8 @@
 //! The date and time parsers never panic, and agree with each other.
 #![no_main]
 
-use destination_motherduck::decode::changes::Fit;
-use destination_motherduck::decode::temporal;
+use destination_motherduck::decode::changes::{Fit};
+use destination_motherduck::decode::{temporal};
 
 const DAY: i64 = 86_400_000_000;
 

@@ -1,13 +1,13 @@
 //! The line decoder never panics, and turns each record that it counts into exactly one row.
 #![no_main]
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock};
 
-use destination_motherduck::config::Config;
+use destination_motherduck::config::{Config};
 use destination_motherduck::decode::{Decoder, Event};
-use destination_motherduck::plan::Plan;
-use destination_motherduck::plan::request::Request;
-use destination_motherduck::plan::table::Inventory;
+use destination_motherduck::plan::{Plan};
+use destination_motherduck::plan::stream_config::{StreamConfig};
+use destination_motherduck::plan::snapshot::{Snapshot};
 use serde_json::{Map, Value, json};
 
 /// Stream `s` has a field of each type and a nested key. Stream `t` is schemaless.
@@ -25,8 +25,8 @@ static PLAN: LazyLock<Plan> = LazyLock::new(|| {
          "destination_sync_mode": "append_dedup", "primary_key": [["z", "a"], ["n"]]},
         {"stream": {"name": "t"}, "destination_sync_mode": "append"},
     ]});
-    let requests = Request::all(&serde_json::from_value(catalog).unwrap(), &config.tables, false, drop).unwrap();
-    Plan::new(&requests, &Inventory::default()).unwrap()
+    let configs = StreamConfig::all(&serde_json::from_value(catalog).unwrap(), &config.tables, false, drop).unwrap();
+    Plan::new(&configs, &Snapshot::default()).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

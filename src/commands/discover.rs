@@ -4,21 +4,22 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use crate::config::{self, ColumnType, Config};
+use crate::config::{self, Config};
 use crate::error::Result;
 use crate::plan::bookkeeping::is_internal;
-use crate::plan::columns::is_connectors_own;
-use crate::plan::table::Table;
 use crate::protocol::output;
+use crate::schema::ColumnType;
+use crate::schema::metadata::is_metadata;
+use crate::schema::table::Table;
 use crate::warehouse::{Access, Session};
 
 pub fn run(config: &Path) -> Result<()> {
     let config = Config::read(config)?;
-    let inventory = Session::open(&config, Access::Read)?.list_tables()?;
+    let snapshot = Session::open(&config, Access::Read)?.list_tables()?;
     let spec = config::spec();
     let modes = spec["supported_destination_sync_modes"].as_array().map_or(&[][..], Vec::as_slice);
 
-    let operations: Vec<Value> = (inventory.tables())
+    let operations: Vec<Value> = (snapshot.tables())
         .filter(|table| table.name.schema.eq_ignore_ascii_case(&config.tables.schema))
         .filter(|table| !table.is_view && !is_internal(&table.name))
         .flat_map(|table| {
@@ -33,7 +34,7 @@ pub fn run(config: &Path) -> Result<()> {
 }
 
 fn table_schema(table: &Table) -> Value {
-    let properties: Map<String, Value> = (table.columns().filter(|column| !is_connectors_own(&column.name)))
+    let properties: Map<String, Value> = (table.columns().filter(|column| !is_metadata(&column.name)))
         .map(|column| (column.name.clone(), column_schema(&column.column_type)))
         .collect();
     json!({"type": "object", "properties": properties})

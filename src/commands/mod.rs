@@ -13,7 +13,7 @@ use signal_hook::low_level::exit;
 
 use crate::config::{self, Config, Target};
 use crate::error::{Error, Result};
-use crate::plan::request::Request;
+use crate::plan::stream_config::StreamConfig;
 use crate::protocol::catalog::Catalog;
 use crate::protocol::output;
 use crate::sync::progress::Progress;
@@ -102,7 +102,7 @@ fn check(config: &Path) -> Result<()> {
 
 fn write(files: &SyncFiles) -> Result<()> {
     shutdown::listen()?;
-    let (config, requests) = files.read()?;
+    let (config, configs) = files.read()?;
     match &config.target {
         Target::File(file) => file.check_lasting()?,
         Target::MotherDuck(_) => {}
@@ -120,9 +120,9 @@ fn write(files: &SyncFiles) -> Result<()> {
         );
     }
 
-    let mut session = Session::open(&config, Access::Write(Geometry::for_streams(&requests)))?;
+    let mut session = Session::open(&config, Access::Write(Geometry::for_streams(&configs)))?;
     let progress = Progress::start("preparing tables");
-    let plan = session.set_up(&requests)?;
+    let plan = session.set_up(&configs)?;
     plan.streams.iter().flat_map(|stream| &stream.warnings).for_each(output::warn);
     sync::run(plan, session, &progress)
 }
@@ -133,10 +133,10 @@ fn install_motherduck() -> Result<()> {
 
 impl SyncFiles {
     /// Finds every fault that shows without the database, before that is opened or created.
-    fn read(&self) -> Result<(Config, Vec<Request>)> {
+    fn read(&self) -> Result<(Config, Vec<StreamConfig>)> {
         let config = Config::read(&self.config_file.config)?;
         let catalog = Catalog::read(&self.catalog)?;
-        let requests = Request::all(&catalog, &config.tables, config::is_under_platform(), output::warn)?;
-        Ok((config, requests))
+        let configs = StreamConfig::all(&catalog, &config.tables, config::is_under_platform(), output::warn)?;
+        Ok((config, configs))
     }
 }

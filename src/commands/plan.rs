@@ -3,19 +3,20 @@
 use super::SyncFiles;
 use crate::error::Result;
 use crate::plan::StreamPlan;
-use crate::plan::columns::{Column, IS_DELETION, Source};
-use crate::plan::request::Replace;
+use crate::plan::columns::{Column, Source};
+use crate::plan::stream_config::Replace;
 use crate::protocol::output;
+use crate::schema::metadata::IS_DELETION;
 use crate::warehouse::{Access, Session};
 
 pub fn run(files: &SyncFiles) -> Result<()> {
     output::log_plainly();
-    let (config, requests) = files.read()?;
-    let plan = Session::open(&config, Access::Read)?.preview(&requests)?;
+    let (config, configs) = files.read()?;
+    let plan = Session::open(&config, Access::Read)?.preview(&configs)?;
 
     output::info(format!("Plan for {}. Nothing has been changed.", config.target));
     for stream in &plan.streams {
-        output::info(format!("\nStream {} -> table {}", stream.request.id, stream.table_name()));
+        output::info(format!("\nStream {} -> table {}", stream.config.id, stream.table_name()));
         describe(stream).iter().for_each(|line| output::info(format!("  {line}")));
     }
     Ok(())
@@ -46,7 +47,7 @@ fn describe(stream: &StreamPlan) -> Vec<String> {
 }
 
 fn mode(stream: &StreamPlan) -> &'static str {
-    match (stream.request.replace.is_some(), stream.dedup().is_some()) {
+    match (stream.config.replace.is_some(), stream.dedup().is_some()) {
         (false, false) => "append",
         (false, true) => "append and deduplicate",
         (true, false) => "replace",
@@ -63,7 +64,7 @@ fn origin(column: &Column) -> String {
 
 /// What happens to the table once the stream is finished.
 fn replacement(stream: &StreamPlan) -> Vec<String> {
-    let (Some(replace), name) = (stream.request.replace, stream.table_name()) else { return Vec::new() };
+    let (Some(replace), name) = (stream.config.replace, stream.table_name()) else { return Vec::new() };
     let resumed = stream.staging.iter().filter(|staging| staging.is_resumed);
     let mut changes: Vec<String> =
         resumed.map(|staging| format!("resume the rows staged in {}", staging.table.name)).collect();

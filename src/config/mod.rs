@@ -1,6 +1,5 @@
 //! The configuration: raw JSON, checked against `spec.json`, to one type that the rest trusts.
 
-mod column_type;
 mod local_path;
 mod motherduck;
 mod spec;
@@ -14,13 +13,13 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use column_type::ColumnType;
 pub use local_path::LocalFile;
 pub use motherduck::MotherDuck;
 pub use spec::spec;
 
 use crate::error::{Error, Result};
 use crate::protocol::{output, read_json_file};
+use crate::schema::ColumnType;
 
 #[derive(Debug)]
 pub struct Config {

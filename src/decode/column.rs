@@ -12,10 +12,10 @@ use super::changes::{Change, Fit};
 use super::temporal::Clock;
 use super::values::{self, Cell, Values};
 use super::{number, temporal};
-use crate::config::ColumnType;
 use crate::plan::columns::{Column, Source};
 use crate::plan::declared;
 use crate::protocol::json::{Kind, Value};
+use crate::schema::ColumnType;
 
 /// DuckDB's `TIMETZ` takes offsets below 16 hours.
 const MAX_TIME_OFFSET: i64 = 16 * 3600 - 1;

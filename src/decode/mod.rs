@@ -3,10 +3,10 @@
 pub mod batch;
 pub mod changes;
 mod column;
-mod directory;
 mod keys;
 pub mod number;
 mod record;
+mod router;
 pub mod temporal;
 #[cfg(test)]
 mod tests;
@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 use memchr::memchr_iter;
 
 use batch::Batch;
-use directory::Directory;
 use record::RecordDecoder;
+use router::Router;
 
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -68,14 +68,14 @@ pub enum Covers {
 /// Each decoding thread has its own.
 pub struct Decoder<'p> {
     plan: &'p Plan,
-    directory: Directory<'p>,
+    router: Router<'p>,
     /// Made when a stream's first record arrives.
     streams: Vec<Option<RecordDecoder>>,
 }
 
 impl<'p> Decoder<'p> {
     pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, directory: Directory::new(plan), streams: plan.streams.iter().map(|_| None).collect() }
+        Self { plan, router: Router::new(plan), streams: plan.streams.iter().map(|_| None).collect() }
     }
 
     pub fn decode(&mut self, block: &[u8], first_line: u64) -> Decoded {
@@ -116,7 +116,7 @@ impl<'p> Decoder<'p> {
     #[inline]
     fn take_record(&mut self, record: &Record, line: u64, decoded: &mut Decoded) -> Result<()> {
         let namespace = record.namespace.as_deref();
-        let Some(index) = self.directory.find(namespace, &record.stream, line)? else {
+        let Some(index) = self.router.find(namespace, &record.stream, line)? else {
             decoded.unknown_streams.insert(StreamId::new(namespace, &record.stream));
             return Ok(());
         };
@@ -143,6 +143,6 @@ impl<'p> Decoder<'p> {
     }
 
     fn find(&self, id: &StreamId, line: u64) -> Result<Option<usize>> {
-        self.directory.find(id.namespace.as_deref(), &id.name, line)
+        self.router.find(id.namespace.as_deref(), &id.name, line)
     }
 }

@@ -10,9 +10,10 @@ use super::number;
 use super::values::{self, Cell};
 use crate::plan::StreamPlan;
 use crate::plan::bookkeeping::RunId;
-use crate::plan::columns::{Column, DELETED_AT_FIELD, Source};
+use crate::plan::columns::{Column, Source};
 use crate::protocol::json::{Kind, Value};
 use crate::protocol::message::{Line, Record};
+use crate::schema::metadata::DELETED_AT_FIELD;
 
 pub(super) struct RecordDecoder {
     keys: Keys,
@@ -134,7 +135,7 @@ impl RowWriter {
             row: 0,
             changes: Vec::new(),
             change_counts: vec![0; plan.columns.len()],
-            meta: MetaWriter::new(plan.request.sync_id),
+            meta: MetaWriter::new(plan.config.sync_id),
             scratch: String::new(),
         }
     }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::values::Values;
 use super::*;
 use crate::config::Config;
-use crate::plan::request::Request;
-use crate::plan::table::Inventory;
+use crate::plan::snapshot::Snapshot;
+use crate::plan::stream_config::StreamConfig;
 
 /// Two streams with the same fields in opposite orders, so that one's matches are wrong for the other.
 fn plan() -> Plan {
@@ -18,8 +18,8 @@ fn plan() -> Plan {
     };
     let catalog = json!({"streams": [stream("s", ["a", "ab", "c"]), stream("t", ["c", "ab", "a"])]});
     let config = Config::from_json(json!({"destination_path": ":memory:"})).unwrap();
-    let requests = Request::all(&serde_json::from_value(catalog).unwrap(), &config.tables, false, drop).unwrap();
-    Plan::new(&requests, &Inventory::default()).unwrap()
+    let configs = StreamConfig::all(&serde_json::from_value(catalog).unwrap(), &config.tables, false, drop).unwrap();
+    Plan::new(&configs, &Snapshot::default()).unwrap()
 }
 
 /// Each row as its line, its stream and its text values, and then the failure if there is one.

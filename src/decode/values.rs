@@ -1,6 +1,6 @@
 //! A column's values in memory, each in the widest form of its kind.
 
-use crate::config::ColumnType;
+use crate::schema::ColumnType;
 
 /// One huge value must not leave each thread holding as much for its column.
 const MOST_KEPT_BYTES: usize = 1 << 20;

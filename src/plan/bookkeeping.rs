@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use uuid::{Builder, Uuid};
 
 use super::dedup::Dedup;
-use super::request::Replace;
-use super::table::TableName;
+use super::stream_config::Replace;
 use crate::protocol::catalog::{FieldPath, StreamId};
+use crate::schema::table::TableName;
 
 /// Rises with any change that an older connector would misread.
 pub const FORMAT_VERSION: u64 = 1;
@@ -31,7 +31,7 @@ pub fn is_internal(table: &TableName) -> bool {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StreamRecord {
+pub struct StreamEntry {
     pub stream: StreamId,
     /// Tells apart streams without a namespace that different destinations send to one database.
     pub default_schema: String,

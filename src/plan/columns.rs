@@ -4,22 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::bookkeeping::FieldColumn;
 use super::evolution;
-use super::names::{Claim, Granted, fold, normalize, python_spelling, share_out};
-use super::request::{Field, Request};
-use super::table::{Table, TableColumn};
-use crate::config::ColumnType;
+use super::names::{Candidate, Outcome, normalize, python_spelling, resolve_collisions};
+use super::stream_config::{Field, StreamConfig};
 use crate::error::{Error, Result};
-
-pub const RAW_ID: &str = "_airbyte_raw_id";
-pub const EXTRACTED_AT: &str = "_airbyte_extracted_at";
-pub const META: &str = "_airbyte_meta";
-pub const GENERATION: &str = "_airbyte_generation_id";
-pub const WHOLE_RECORD: &str = "_airbyte_data";
-/// Only in staging. It is set even when the deletion's time does not fit its own column.
-pub const IS_DELETION: &str = "_airbyte_is_deletion";
-
-/// The field by which a CDC source marks a deletion.
-pub const DELETED_AT_FIELD: &str = "_ab_cdc_deleted_at";
+use crate::schema::ColumnType;
+use crate::schema::fold;
+use crate::schema::metadata::{EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, WHOLE_RECORD};
+use crate::schema::table::{Table, TableColumn};
 
 #[derive(Debug, Clone)]
 pub struct Column {
@@ -50,11 +41,6 @@ impl Column {
     }
 }
 
-/// Whether the column holds what the connector adds to each record.
-pub fn is_connectors_own(name: &str) -> bool {
-    [RAW_ID, EXTRACTED_AT, META, GENERATION].contains(&name)
-}
-
 pub(super) struct Layout {
     pub columns: Vec<Column>,
     /// The pairs of field and column to remember, those of departed fields included.
@@ -64,17 +50,22 @@ pub(super) struct Layout {
 
 impl Layout {
     /// `stored` is the table to go by. Its rows stay unless the sync `starts_afresh`.
-    pub fn new(request: &Request, known: &[FieldColumn], stored: Option<&Table>, starts_afresh: bool) -> Result<Self> {
+    pub fn new(
+        config: &StreamConfig,
+        known: &[FieldColumn],
+        stored: Option<&Table>,
+        starts_afresh: bool,
+    ) -> Result<Self> {
         let mut layout = Self { columns: Vec::new(), fields: known.to_vec(), warnings: Vec::new() };
         let mut extracted = Vec::new();
-        for (field, (name, granted)) in request.fields.iter().zip(name_columns(&request.fields, known, stored)) {
+        for (field, (name, granted)) in config.fields.iter().zip(name_columns(&config.fields, known, stored)) {
             let existing = stored.and_then(|table| table.column(&name));
             let name = existing.map_or(name, |column| column.name.clone());
-            if granted == Granted::Suffixed {
+            if granted == Outcome::Suffixed {
                 layout.warnings.push(format!(
                     "The name of field \"{}\" of stream {} collides with another column's, so it is stored in {name}.",
                     field.label(),
-                    request.id
+                    config.id
                 ));
             }
             let column_type = match existing.map(|column| &column.column_type) {
@@ -82,21 +73,27 @@ impl Layout {
                 Some(stored_type) if starts_afresh => evolution::type_when_replaced(stored_type, field),
                 Some(stored_type) => {
                     let has_rows = stored.is_some_and(|table| table.has_rows);
-                    layout.evolve(request, field, stored_type, has_rows)?
+                    layout.evolve(config, field, stored_type, has_rows)?
                 }
             };
             let list = if field.is_extracted { &mut extracted } else { &mut layout.columns };
             list.push(Column { name, column_type, source: Source::Field(field.clone()) });
         }
-        layout.columns.extend(own_columns(request, stored, starts_afresh)?);
+        layout.columns.extend(own_columns(config, stored, starts_afresh)?);
         layout.columns.extend(extracted);
         layout.remember_fields();
         Ok(layout)
     }
 
-    fn evolve(&mut self, request: &Request, field: &Field, stored: &ColumnType, has_rows: bool) -> Result<ColumnType> {
+    fn evolve(
+        &mut self,
+        config: &StreamConfig,
+        field: &Field,
+        stored: &ColumnType,
+        has_rows: bool,
+    ) -> Result<ColumnType> {
         let evolved = evolution::type_when_kept(stored, field);
-        let (label, stream, preferred) = (field.label(), &request.id, field.preferred_type());
+        let (label, stream, preferred) = (field.label(), &config.id, field.preferred_type());
         if has_rows && let Some(role) = evolution::spoiled_role(stored, &evolved, field) {
             return Err(Error::config(format!(
                 "Field \"{label}\" is the {role} of stream {stream}. Its column is {stored} but it is now \
@@ -142,11 +139,11 @@ impl Layout {
     }
 }
 
-fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>) -> Vec<(String, Granted)> {
+fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>) -> Vec<(String, Outcome)> {
     // Collecting keeps each column's latest owner.
     let owners: HashMap<String, &FieldColumn> = known.iter().map(|entry| (fold(&entry.column), entry)).collect();
     let mut held: HashMap<_, _> = owners.values().map(|entry| ((&entry.path, entry.is_extracted), *entry)).collect();
-    let mut claims: Vec<Claim<String>> = Vec::new();
+    let mut candidates: Vec<Candidate<String>> = Vec::new();
 
     let by_lower_case: HashMap<String, &String> =
         stored.into_iter().flat_map(Table::columns).map(|column| (column.name.to_lowercase(), &column.name)).collect();
@@ -157,7 +154,7 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
             (true, false) => format!("_airbyte_cursor_{}", field.label()),
         };
         let spellings = [normalize(&own).to_lowercase(), python_spelling(&own)];
-        claims.push(Claim {
+        candidates.push(Candidate {
             held: held.remove(&(&field.path, field.is_extracted)).map(|entry| entry.column.clone()),
             own: normalize(&own),
             inherited: spellings.iter().filter_map(|name| by_lower_case.get(name).copied().cloned()).collect(),
@@ -169,25 +166,25 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
     let departed = known.iter().filter(|entry| held.contains_key(&(&entry.path, entry.is_extracted)));
     let mut departed: HashMap<_, _> =
         departed.rev().map(|entry| (identity(&entry.path, entry.is_extracted), &entry.column)).collect();
-    for (field, claim) in fields.iter().zip(&mut claims).filter(|(_, claim)| claim.held.is_none()) {
+    for (field, claim) in fields.iter().zip(&mut candidates).filter(|(_, claim)| claim.held.is_none()) {
         claim.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
     }
 
     let reserved = [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, IS_DELETION].map(str::to_owned);
     let taken = owners.into_keys().chain(reserved).collect();
-    share_out(&claims, taken, |name| stored.is_some_and(|table| table.column(name).is_some()))
+    resolve_collisions(&candidates, taken, |name| stored.is_some_and(|table| table.column(name).is_some()))
 }
 
 /// The connector's own columns. Each keeps the older type that an adopted table may have.
-fn own_columns(request: &Request, stored: Option<&Table>, starts_afresh: bool) -> Result<Vec<Column>> {
+fn own_columns(config: &StreamConfig, stored: Option<&Table>, starts_afresh: bool) -> Result<Vec<Column>> {
     use ColumnType::*;
     let all = [
-        (request.is_schemaless(), WHOLE_RECORD, Source::WholeRecord, [Json, Varchar]),
+        (config.is_schemaless(), WHOLE_RECORD, Source::WholeRecord, [Json, Varchar]),
         (true, RAW_ID, Source::RawId, [Uuid, Varchar]),
         (true, EXTRACTED_AT, Source::ExtractedAt, [TimestampTz, Timestamp]),
         (true, META, Source::Meta, [Json, Varchar]),
         (true, GENERATION, Source::Generation, [BigInt, Integer]),
-        (request.removes_deleted_rows, IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
+        (config.removes_deleted_rows, IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
     ];
     (all.into_iter().filter(|(is_wanted, ..)| *is_wanted))
         .map(|(_, name, source, types)| {

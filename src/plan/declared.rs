@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::config::ColumnType;
+use crate::schema::ColumnType;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{DELETED_AT_FIELD, IS_DELETION, Layout, WHOLE_RECORD};
+use super::columns::Layout;
 use super::declared::Kind;
-use super::names::fold;
-use super::request::{Field, Request};
+use super::stream_config::{Field, StreamConfig};
 use crate::protocol::catalog::FieldPath;
+use crate::schema::fold;
+use crate::schema::metadata::{DELETED_AT_FIELD, IS_DELETION, WHOLE_RECORD};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dedup {
@@ -44,8 +45,8 @@ pub struct Extraction {
 }
 
 impl Layout {
-    pub(super) fn dedup(&self, request: &Request) -> Option<Dedup> {
-        if !request.is_dedup {
+    pub(super) fn dedup(&self, config: &StreamConfig) -> Option<Dedup> {
+        if !config.is_dedup {
             return None;
         }
         let column_of = |name: &str| {
@@ -66,7 +67,7 @@ impl Layout {
 
         // Rows that an earlier attempt staged in append mode have only the field's own column.
         let deletion_marks = [IS_DELETION.to_owned()].into_iter().chain(column_of(DELETED_AT_FIELD));
-        let deletion_marks = deletion_marks.filter(|_| request.removes_deleted_rows).collect();
+        let deletion_marks = deletion_marks.filter(|_| config.removes_deleted_rows).collect();
 
         // Stored rows may date from a time when the stream was schemaless, or when it was not.
         let remembered_column_of = |name: &str| {

@@ -1,9 +1,9 @@
 //! What becomes of a column's type when the catalog changes. No change loses a stored value.
 
 use super::declared::Kind;
-use super::request::Field;
-use crate::config::ColumnType::{self, *};
+use super::stream_config::Field;
 use crate::config::NumberType;
+use crate::schema::ColumnType::{self, *};
 
 /// The column's type in a table that starts afresh.
 pub(super) fn type_when_replaced(stored: &ColumnType, field: &Field) -> ColumnType {

@@ -1,10 +1,10 @@
 //! The end of a sync: which replacements are known to be finished, and what then happens to each table.
 
-use super::request::Replace;
 use super::steps::{self, Publication, Step};
-use super::table::Table;
+use super::stream_config::Replace;
 use super::{Staging, StreamPlan};
 use crate::protocol::message::Status;
+use crate::schema::table::Table;
 
 /// What the input said about one stream.
 #[derive(Debug, Clone, Copy, Default)]
@@ -52,7 +52,7 @@ impl StreamPlan {
         let name = self.table_name();
         let kept_table = self.target.as_ref().filter(|table| table.has_kept_generations);
 
-        let target = match (self.request.replace, self.request.kept_generations().zip(kept_table)) {
+        let target = match (self.config.replace, self.config.kept_generations().zip(kept_table)) {
             (None, _) => steps::make_room(name, self.target.as_ref(), staged, &mut steps),
             (Some(_), Some((generations, table))) => {
                 let target = steps::make_room(name, Some(table), staged, &mut steps);

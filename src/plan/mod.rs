@@ -9,19 +9,21 @@ pub mod finish;
 pub mod names;
 mod placement;
 mod recovery;
-pub mod request;
+pub mod snapshot;
 pub mod steps;
-pub mod table;
+pub mod stream_config;
 
 use std::collections::HashSet;
 
-use bookkeeping::{INTERNAL_SCHEMA, RunId, STAGING_PREFIX, StagedPlan, StreamRecord};
-use columns::{Column, Layout, RAW_ID};
+use crate::schema::metadata::RAW_ID;
+use crate::schema::table::{Table, TableName};
+use bookkeeping::{INTERNAL_SCHEMA, RunId, STAGING_PREFIX, StagedPlan, StreamEntry};
+use columns::{Column, Layout};
 use placement::Placement;
 use recovery::Leftover;
-use request::{Replace, Request};
+use snapshot::Snapshot;
 use steps::Step;
-use table::{Inventory, Table, TableName};
+use stream_config::{Replace, StreamConfig};
 
 use crate::error::{Error, Result};
 
@@ -35,7 +37,7 @@ pub struct Plan {
 }
 
 pub struct StreamPlan {
-    pub request: Request,
+    pub config: StreamConfig,
     /// What each record is decoded into.
     pub columns: Vec<Column>,
     /// The stream's table once `setup` has run. A replacement leaves it alone until the end.
@@ -45,7 +47,7 @@ pub struct StreamPlan {
     /// Deals with what an earlier sync left staged. Runs first, in a transaction of its own.
     pub recovery: Vec<Step>,
     pub setup: Vec<Step>,
-    pub record: StreamRecord,
+    pub record: StreamEntry,
     pub warnings: Vec<String>,
 }
 
@@ -60,44 +62,45 @@ pub struct Staging {
 }
 
 impl Plan {
-    pub fn new(requests: &[Request], inventory: &Inventory) -> Result<Self> {
-        let run = RunId::after(inventory.last_run);
-        let placements = placement::place(requests, inventory);
-        let streams = (requests.iter().zip(placements).enumerate())
-            .map(|(index, (request, placement))| {
+    pub fn new(configs: &[StreamConfig], snapshot: &Snapshot) -> Result<Self> {
+        let run = RunId::after(snapshot.last_run);
+        let placements = placement::place(configs, snapshot);
+        let streams = (configs.iter().zip(placements).enumerate())
+            .map(|(index, (config, placement))| {
                 let staging_name = format!("{STAGING_PREFIX}{}_{}{index}", placement.table.name, run.tag());
-                StreamPlan::new(request, placement, staging_name, inventory)
+                StreamPlan::new(config, placement, staging_name, snapshot)
             })
             .collect::<Result<Vec<_>>>()?;
 
-        let mut known: HashSet<String> = inventory.tables().map(|table| names::fold(&table.name.schema)).collect();
+        let mut known: HashSet<String> =
+            snapshot.tables().map(|table| crate::schema::fold(&table.name.schema)).collect();
         known.insert("main".to_owned());
         let needed = streams.iter().map(|stream| stream.table_name().schema.as_str()).chain([INTERNAL_SCHEMA]);
-        let schemas = needed.filter(|schema| known.insert(names::fold(schema))).map(str::to_owned).collect();
+        let schemas = needed.filter(|schema| known.insert(crate::schema::fold(schema))).map(str::to_owned).collect();
         Ok(Self { run, schemas, streams })
     }
 }
 
 impl StreamPlan {
-    fn new(request: &Request, placement: Placement, staging_name: String, inventory: &Inventory) -> Result<Self> {
+    fn new(config: &StreamConfig, placement: Placement, staging_name: String, snapshot: &Snapshot) -> Result<Self> {
         let Placement { table: name, record, warning } = placement;
-        let stored = inventory.table(&name);
-        check_target(request, stored)?;
+        let stored = snapshot.table(&name);
+        check_target(config, stored)?;
 
-        let leftover = Leftover::find(record, inventory);
+        let leftover = Leftover::find(record, snapshot);
         let recovery::Outcome { steps: recovery, mut target, resumed } =
-            recovery::recover(leftover, request, &name, stored)?;
+            recovery::recover(leftover, config, &name, stored)?;
 
-        let starts_afresh = request.replace.is_some()
+        let starts_afresh = config.replace.is_some()
             && resumed.is_none()
             && !target.as_ref().is_some_and(|table| table.has_kept_generations);
         let known_fields = record.map_or(&[][..], |record| &record.fields);
-        let layout = Layout::new(request, known_fields, resumed.or(target.as_ref()), starts_afresh)?;
-        let dedup = layout.dedup(request);
+        let layout = Layout::new(config, known_fields, resumed.or(target.as_ref()), starts_afresh)?;
+        let dedup = layout.dedup(config);
 
         let has_nothing_to_keep = starts_afresh || target.is_none();
         let mut setup = Vec::new();
-        if request.replace.is_none() {
+        if config.replace.is_none() {
             target = Some(steps::align(&name, target.as_ref(), layout.stored_columns(), &mut setup));
         }
         let staging = match resumed {
@@ -106,9 +109,9 @@ impl StreamPlan {
                 setup.extend(dedup.iter().flat_map(|dedup| steps::backfills(dedup, &table)));
                 Some(Staging { table, is_resumed: true, may_become_target: false })
             }
-            None if request.replace.is_none() && dedup.is_none() => None,
+            None if config.replace.is_none() && dedup.is_none() => None,
             None => {
-                let may_become_target = dedup.is_some() && has_nothing_to_keep && inventory.is_local;
+                let may_become_target = dedup.is_some() && has_nothing_to_keep && snapshot.is_local;
                 // A table cannot move between schemas, so one that is swapped in is built in place.
                 let schema = if dedup.is_none() || may_become_target { &name.schema } else { INTERNAL_SCHEMA };
                 let table = Table::new(TableName::new(schema, &staging_name), layout.staged_columns().collect());
@@ -116,29 +119,20 @@ impl StreamPlan {
             }
         };
 
-        let record = StreamRecord {
-            stream: request.id.clone(),
-            default_schema: request.default_schema.clone(),
+        let record = StreamEntry {
+            stream: config.id.clone(),
+            default_schema: config.default_schema.clone(),
             table: name,
             fields: layout.fields,
             staged: staging.as_ref().map(|staging| StagedPlan {
                 table: staging.table.name.clone(),
-                replace: request.replace,
-                generation: request.generation,
+                replace: config.replace,
+                generation: config.generation,
                 dedup,
             }),
         };
         let warnings = warning.into_iter().chain(layout.warnings).collect();
-        Ok(Self {
-            request: request.clone(),
-            columns: layout.columns,
-            target,
-            staging,
-            recovery,
-            setup,
-            record,
-            warnings,
-        })
+        Ok(Self { config: config.clone(), columns: layout.columns, target, staging, recovery, setup, record, warnings })
     }
 
     pub fn table_name(&self) -> &TableName {
@@ -156,19 +150,19 @@ impl StreamPlan {
 
     /// An overwrite's staging is never resumed, so its rows are not durable before the swap.
     pub fn is_overwrite(&self) -> bool {
-        self.request.replace == Some(Replace::ByMode)
+        self.config.replace == Some(Replace::ByMode)
     }
 }
 
-fn check_target(request: &Request, stored: Option<&Table>) -> Result<()> {
-    let stream = &request.id;
+fn check_target(config: &StreamConfig, stored: Option<&Table>) -> Result<()> {
+    let stream = &config.id;
     match stored {
         Some(table) if table.is_view => Err(Error::config(format!(
             "Stream {stream} belongs in {}, which is a view. \
              Rename or drop the view, or give the stream another namespace or a prefix.",
             table.name
         ))),
-        Some(table) if request.replace.is_some() && table.column(RAW_ID).is_none() => Err(Error::config(format!(
+        Some(table) if config.replace.is_some() && table.column(RAW_ID).is_none() => Err(Error::config(format!(
             "Stream {stream} would replace {}, which has no {RAW_ID} column, so Airbyte did not make it. \
              Rename or drop that table, or give the stream another namespace or a prefix.",
             table.name

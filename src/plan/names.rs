@@ -6,6 +6,9 @@ use unicode_general_category::{GeneralCategory, get_general_category};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use crate::schema::fold;
+use crate::schema::table::TableName;
+
 pub fn normalize(name: &str) -> String {
     let mut follows_kept = false;
     let normalized = name.nfc().map(|character| {
@@ -18,11 +21,6 @@ pub fn normalize(name: &str) -> String {
 /// The name that Airbyte's Python connector and PyAirbyte's cache give.
 pub fn python_spelling(name: &str) -> String {
     guard_start(name.to_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "_"))
-}
-
-/// DuckDB ignores the case of ASCII letters in names, and of no others.
-pub fn fold(name: &str) -> String {
-    name.to_ascii_lowercase()
 }
 
 fn is_letter_or_number(character: char) -> bool {
@@ -52,8 +50,18 @@ impl Name for String {
     }
 }
 
+impl Name for TableName {
+    fn key(&self) -> String {
+        TableName::key(self)
+    }
+
+    fn with_suffix(&self, number: usize) -> Self {
+        Self::new(&self.schema, &self.name.with_suffix(number))
+    }
+}
+
 /// The names that one field or stream could have.
-pub(super) struct Claim<N> {
+pub(super) struct Candidate<N> {
     /// The name that it already has, from an earlier sync.
     pub held: Option<N>,
     pub own: N,
@@ -62,7 +70,7 @@ pub(super) struct Claim<N> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Granted {
+pub(super) enum Outcome {
     Held,
     Inherited,
     Own,
@@ -70,28 +78,28 @@ pub(super) enum Granted {
 }
 
 /// Gives each claim a name of its own. Those in `taken`, by key, go to no new claim.
-pub(super) fn share_out<N: Name>(
-    claims: &[Claim<N>],
+pub(super) fn resolve_collisions<N: Name>(
+    candidates: &[Candidate<N>],
     mut taken: HashSet<String>,
     exists: impl Fn(&N) -> bool,
-) -> Vec<(N, Granted)> {
+) -> Vec<(N, Outcome)> {
     let mut claimants: HashMap<String, usize> = HashMap::new();
-    for claim in claims {
+    for claim in candidates {
         let keys: HashSet<String> = claim.inherited.iter().chain([&claim.own]).map(Name::key).collect();
         keys.into_iter().for_each(|key| *claimants.entry(key).or_default() += 1);
     }
-    taken.extend(claims.iter().filter_map(|claim| claim.held.as_ref().map(Name::key)));
+    taken.extend(candidates.iter().filter_map(|claim| claim.held.as_ref().map(Name::key)));
 
     // Suffixes come second, so that `a` and `A` cannot take the name of a real `a_1`.
-    let unsuffixed: Vec<Option<(N, Granted)>> = (claims.iter())
+    let unsuffixed: Vec<Option<(N, Outcome)>> = (candidates.iter())
         .map(|claim| {
             if let Some(held) = &claim.held {
-                return Some((held.clone(), Granted::Held));
+                return Some((held.clone(), Outcome::Held));
             }
             let is_undisputed = |name: &&N| !exists(&claim.own) && claimants[&name.key()] == 1;
-            let inherited = claim.inherited.iter().filter(is_undisputed).map(|name| (name, Granted::Inherited));
+            let inherited = claim.inherited.iter().filter(is_undisputed).map(|name| (name, Outcome::Inherited));
             let (name, granted) =
-                inherited.chain([(&claim.own, Granted::Own)]).find(|(name, _)| taken.insert(name.key()))?;
+                inherited.chain([(&claim.own, Outcome::Own)]).find(|(name, _)| taken.insert(name.key()))?;
             Some((name.clone(), granted))
         })
         .collect();
@@ -102,10 +110,12 @@ pub(super) fn share_out<N: Name>(
         *suffix += 1;
         let name = own.with_suffix(*suffix);
         if !exists(&name) && taken.insert(name.key()) {
-            return (name, Granted::Suffixed);
+            return (name, Outcome::Suffixed);
         }
     };
-    (unsuffixed.into_iter().zip(claims)).map(|(name, claim)| name.unwrap_or_else(|| next_free(&claim.own))).collect()
+    (unsuffixed.into_iter().zip(candidates))
+        .map(|(name, claim)| name.unwrap_or_else(|| next_free(&claim.own)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -131,12 +141,12 @@ mod tests {
 
     #[test]
     fn every_claim_gets_a_name_of_its_own() {
-        let claim = |held: Option<&str>, own: &str, inherited: &[&str]| Claim {
+        let claim = |held: Option<&str>, own: &str, inherited: &[&str]| Candidate {
             held: held.map(str::to_owned),
             own: own.to_owned(),
             inherited: inherited.iter().map(|name| name.to_string()).collect(),
         };
-        for (claims, expected) in [
+        for (candidates, expected) in [
             (vec![claim(None, "a", &[]), claim(None, "a", &[]), claim(None, "a_1", &[])], "a a_2 a_1"),
             (vec![claim(None, "a", &[]), claim(Some("a"), "a", &[])], "a_1 a"),
             (vec![claim(None, "taken", &[])], "taken_1"),
@@ -144,7 +154,7 @@ mod tests {
             (vec![claim(None, "mü", &["m_"]), claim(Some("mö"), "mö", &["m_"])], "mü mö"),
             (vec![claim(None, "mü", &["m_"]), claim(None, "m_", &[])], "mü m_"),
         ] {
-            let names = share_out(&claims, HashSet::from(["taken".to_owned()]), |name| name == "m_");
+            let names = resolve_collisions(&candidates, HashSet::from(["taken".to_owned()]), |name| name == "m_");
             assert_eq!(names.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "), expected);
         }
     }

@@ -1,15 +1,16 @@
 //! What a sync does with the rows that an earlier one left in staging.
 
-use super::bookkeeping::{StagedPlan, StreamRecord};
+use super::bookkeeping::{StagedPlan, StreamEntry};
 use super::evolution;
 use super::finish::Waiting;
-use super::request::{Replace, Request};
+use super::snapshot::Snapshot;
 use super::steps::{self, Publication, Step};
-use super::table::{Inventory, Table, TableName};
+use super::stream_config::{Replace, StreamConfig};
 use crate::error::{Error, Result};
+use crate::schema::table::{Table, TableName};
 
 pub(super) struct Leftover<'a> {
-    record: &'a StreamRecord,
+    record: &'a StreamEntry,
     plan: &'a StagedPlan,
     table: &'a Table,
 }
@@ -31,9 +32,9 @@ enum Decision {
 }
 
 impl<'a> Leftover<'a> {
-    pub fn find(record: Option<&'a StreamRecord>, inventory: &'a Inventory) -> Option<Self> {
+    pub fn find(record: Option<&'a StreamEntry>, snapshot: &'a Snapshot) -> Option<Self> {
         let (record, plan) = (record?, record?.staged.as_ref()?);
-        Some(Self { record, plan, table: inventory.table(&plan.table)? })
+        Some(Self { record, plan, table: snapshot.table(&plan.table)? })
     }
 }
 
@@ -50,23 +51,23 @@ fn decide(staged: Option<Replace>, staged_generation: Option<i64>, current: Opti
 
 pub(super) fn recover<'a>(
     leftover: Option<Leftover<'a>>,
-    request: &Request,
+    config: &StreamConfig,
     name: &TableName,
     stored: Option<&Table>,
 ) -> Result<Outcome<'a>> {
     let mut outcome = Outcome { steps: Vec::new(), target: stored.cloned(), resumed: None };
     let Some(Leftover { record, plan, table }) = leftover else { return Ok(outcome) };
-    match decide(plan.replace, plan.generation, request.replace) {
+    match decide(plan.replace, plan.generation, config.replace) {
         Decision::Resume => outcome.resumed = Some(table),
         Decision::Discard => outcome.steps.push(Step::Drop(table.name.clone())),
         Decision::Apply => {
             let mut target = steps::make_room(name, stored, table, &mut outcome.steps);
             if let Some(stored) = stored.filter(|stored| stored.has_rows) {
-                check_key(plan, stored, &target).map_err(|error| error.in_stream(&request.id))?;
+                check_key(plan, stored, &target).map_err(|error| error.in_stream(&config.id))?;
             }
             steps::publish(Publication::new(record, table, target.clone()), Waiting::InStaging, &mut outcome.steps);
 
-            let kept = request.kept_generations().zip(plan.generation);
+            let kept = config.kept_generations().zip(plan.generation);
             target.has_kept_generations |= kept.is_some_and(|(kept, generation)| kept.contains(&generation));
             target.has_rows = true;
             outcome.target = Some(target);

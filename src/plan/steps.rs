@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use super::bookkeeping::StreamRecord;
-use super::columns::{IS_DELETION, WHOLE_RECORD, is_connectors_own};
+use super::bookkeeping::StreamEntry;
 use super::dedup::{Dedup, Extraction};
 use super::evolution::common_type;
 use super::finish::Waiting;
-use super::table::{ColumnDefault, Table, TableColumn, TableName};
+use crate::schema::metadata::{IS_DELETION, WHOLE_RECORD, is_metadata};
+use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
 
 /// Each `ADD COLUMN` holds over a MiB until its transaction ends.
 const MOST_ALTERED_COLUMNS: usize = 200;
@@ -49,7 +49,7 @@ pub struct Publication {
 }
 
 impl Publication {
-    pub(super) fn new(record: &StreamRecord, staged: &Table, target: Table) -> Self {
+    pub(super) fn new(record: &StreamEntry, staged: &Table, target: Table) -> Self {
         let is_users = |column: &&TableColumn| {
             staged.column(&column.name).is_none()
                 && column.name != WHOLE_RECORD
@@ -109,7 +109,7 @@ fn reshape(
 pub(super) fn make_room(name: &TableName, stored: Option<&Table>, staged: &Table, steps: &mut Vec<Step>) -> Table {
     let wanted = published_columns(staged).map(|column| {
         let column_type = match stored.and_then(|table| table.column(&column.name)) {
-            Some(existing) if is_connectors_own(&column.name) => existing.column_type.clone(),
+            Some(existing) if is_metadata(&column.name) => existing.column_type.clone(),
             Some(existing) => common_type(&existing.column_type, &column.column_type),
             None => column.column_type.clone(),
         };

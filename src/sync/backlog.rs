@@ -133,7 +133,7 @@ impl<'p> Backlog<'p> {
     }
 
     fn portion(&self, stream: usize) -> Portion {
-        self.pace.portion(&self.plan.streams[stream].request)
+        self.pace.portion(&self.plan.streams[stream].config)
     }
 
     fn is_held(&self, stream: usize) -> bool {

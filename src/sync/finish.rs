@@ -35,7 +35,7 @@ impl Pipeline<'_> {
         let endings: Vec<Ending> =
             streams.map(|stream| self.ending(stream, sync_signals, session.is_remote())).collect();
         let unfinished: Vec<String> = (endings.iter().filter(|ending| ending.is_left_unfinished))
-            .map(|ending| self.plan.streams[ending.work.stream].request.id.to_string())
+            .map(|ending| self.plan.streams[ending.work.stream].config.id.to_string())
             .collect();
 
         for group in self.in_transactions(endings, session.is_remote()) {
@@ -58,7 +58,7 @@ impl Pipeline<'_> {
     fn ending(&mut self, stream: usize, sync_signals: SyncSignals, is_remote: bool) -> Ending {
         let plan = &self.plan.streams[stream];
         let signals = self.signals.of_stream(stream);
-        let is_finished = plan.request.replace.is_none_or(|replace| is_finished(replace, signals, sync_signals));
+        let is_finished = plan.config.replace.is_none_or(|replace| is_finished(replace, signals, sync_signals));
         let (work, waiting) = self.last_work(stream, is_finished, is_remote);
         let is_left_unfinished = !is_finished && plan.is_worth_replacing(waiting);
         if is_left_unfinished {

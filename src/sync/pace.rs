@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::failpoint;
-use crate::plan::request::Request;
+use crate::plan::stream_config::StreamConfig;
 use crate::warehouse::{Geometry, Resources, Session};
 
 const MIB: usize = 1 << 20;
@@ -39,8 +39,8 @@ pub struct Portion {
 }
 
 impl Pace {
-    pub fn portion(&self, request: &Request) -> Portion {
-        if Geometry::is_wide(request) { self.wide_portion } else { self.portion }
+    pub fn portion(&self, config: &StreamConfig) -> Portion {
+        if Geometry::is_wide(config) { self.wide_portion } else { self.portion }
     }
 
     pub fn of(session: &Session) -> Self {

@@ -27,7 +27,7 @@ impl Settling {
     pub fn for_load(&mut self, plan: &Plan, work: &[Work]) -> Settle {
         for work in work {
             let (stream, rows) = (&plan.streams[work.stream], work.row_count());
-            if self.geometry.is_self_compressing(&stream.request, rows) {
+            if self.geometry.is_self_compressing(&stream.config, rows) {
                 self.cached_bytes += work.bytes();
             } else {
                 self.loose_bytes += work.bytes().max(rows * stream.columns.len() * BYTES_PER_CELL);
@@ -57,6 +57,6 @@ impl Settling {
 }
 
 fn keeps_stored_rows(stream: &StreamPlan) -> bool {
-    let is_replaced = stream.request.replace.is_some();
+    let is_replaced = stream.config.replace.is_some();
     stream.target.as_ref().is_some_and(|table| if is_replaced { table.has_kept_generations } else { table.has_rows })
 }

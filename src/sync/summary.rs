@@ -94,7 +94,7 @@ impl<'p> Summary<'p> {
 
 impl Tally {
     fn log(&self, plan: &StreamPlan) {
-        let (stream, received) = (&plan.request.id, self.received);
+        let (stream, received) = (&plan.config.id, self.received);
         let RowCounts { inserted, updated, deleted, outdated } =
             self.counts.unwrap_or(RowCounts { inserted: received, ..RowCounts::default() });
         let changed: u64 = self.changes.values().sum();

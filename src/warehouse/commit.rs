@@ -90,7 +90,7 @@ impl Session {
                 return session.drop_uploads(&work);
             }
             counts = (work.iter())
-                .map(|work| session.run_work(work).map_err(|error| error.in_stream(&work.stream.request.id)))
+                .map(|work| session.run_work(work).map_err(|error| error.in_stream(&work.stream.config.id)))
                 .collect::<Result<_>>()?;
             session.tidy_after(work.iter().flat_map(|work| &work.steps))?;
             await_turn()?;
@@ -126,7 +126,7 @@ impl Session {
             }
             Route::Insert | Route::Publish => None,
         };
-        let is_loose = !self.geometry().is_self_compressing(&stream.request, work.row_count);
+        let is_loose = !self.geometry().is_self_compressing(&stream.config, work.row_count);
         if let Some(statement) = statement {
             self.tune_insert(is_loose)?;
             self.execute(&statement)?;

@@ -4,8 +4,8 @@
 //! uncompressed in memory, and compresses it on one thread. Its usual 122,880 rows suit narrow
 //! records. Large ones need smaller groups to stay in flat memory and to keep every core busy.
 
-use crate::config::ColumnType;
-use crate::plan::request::{Field, Request};
+use crate::plan::stream_config::{Field, StreamConfig};
+use crate::schema::ColumnType;
 
 const STANDARD_BLOCK_BYTES: usize = 256 << 10;
 const SMALLEST_BLOCK_BYTES: usize = 32 << 10;
@@ -33,15 +33,15 @@ impl Geometry {
 
     /// Goes by the catalog, not the data, so that each sync of a connection groups rows alike.
     /// Otherwise one would spend its time merging the groups of another.
-    pub fn for_streams(requests: &[Request]) -> Self {
-        let most_columns = requests.iter().map(|request| request.fields.len()).max().unwrap_or(0);
+    pub fn for_streams(configs: &[StreamConfig]) -> Self {
+        let most_columns = configs.iter().map(|config| config.fields.len()).max().unwrap_or(0);
         let row_group_rows = if most_columns > VERY_WIDE_COLUMNS {
             // So few need no block to mark their NULLs.
             16_384
         } else if most_columns > WIDE_COLUMNS {
             // As many numbers as one block holds.
             32_768
-        } else if requests.iter().any(has_large_rows) {
+        } else if configs.iter().any(has_large_rows) {
             20_480
         } else {
             return Self { most_columns, ..Self::STANDARD };
@@ -56,13 +56,13 @@ impl Geometry {
     /// Whether the stream's rows are left for a checkpoint to compress, a row group on each thread.
     ///
     /// A load that compresses its own holds a third block for each column, and fills the file's less well.
-    pub fn is_wide(request: &Request) -> bool {
-        request.fields.len() > WIDE_COLUMNS
+    pub fn is_wide(config: &StreamConfig) -> bool {
+        config.fields.len() > WIDE_COLUMNS
     }
 
     /// Whether a load of this many rows compresses them itself, beside other loads.
-    pub fn is_self_compressing(self, request: &Request, rows: usize) -> bool {
-        rows >= self.row_group_rows && !Self::is_wide(request)
+    pub fn is_self_compressing(self, config: &StreamConfig, rows: usize) -> bool {
+        rows >= self.row_group_rows && !Self::is_wide(config)
     }
 
     /// The least memory that each writing thread needs.
@@ -79,7 +79,7 @@ impl Geometry {
 }
 
 /// A guess, from a typical size for each kind of value.
-fn has_large_rows(request: &Request) -> bool {
+fn has_large_rows(config: &StreamConfig) -> bool {
     let typical_bytes = |field: &Field| if field.preferred_type() == ColumnType::Json { 320 } else { 12 };
-    request.is_schemaless() || request.fields.iter().map(typical_bytes).sum::<usize>() > LARGE_ROW_BYTES
+    config.is_schemaless() || config.fields.iter().map(typical_bytes).sum::<usize>() > LARGE_ROW_BYTES
 }

@@ -1,31 +1,32 @@
-//! Reads what the database holds into an [`Inventory`].
+//! Reads what the database holds into an [`Snapshot`].
 
 use indexmap::IndexMap;
 
 use super::session::{Row, Session};
-use crate::config::ColumnType;
 use crate::error::{Error, Result};
 use crate::plan::bookkeeping::{FORMAT_VERSION, RunId, format_table, streams_table};
-use crate::plan::request::Request;
-use crate::plan::table::{ColumnDefault, Inventory, Table, TableColumn, TableName};
+use crate::plan::snapshot::Snapshot;
+use crate::plan::stream_config::StreamConfig;
 use crate::plan::tables_to_probe;
+use crate::schema::ColumnType;
+use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
 
 /// Keeps a probe well within the parser's limit on nesting.
 const TABLES_PER_PROBE: usize = 200;
 
 impl Session {
-    pub fn list_tables(&mut self) -> Result<Inventory> {
+    pub fn list_tables(&mut self) -> Result<Snapshot> {
         self.with_retries(Self::read_tables)
     }
 
-    pub(super) fn survey(&mut self, requests: &[Request]) -> Result<Inventory> {
-        let mut inventory = self.read_tables()?;
-        self.check_format_in(&inventory)?;
-        if inventory.table(&streams_table()).is_some() {
+    pub(super) fn survey(&mut self, configs: &[StreamConfig]) -> Result<Snapshot> {
+        let mut snapshot = self.read_tables()?;
+        self.check_format_in(&snapshot)?;
+        if snapshot.table(&streams_table()).is_some() {
             for row in self.query(&self.sql.read_records())? {
                 let [run, record] = fields(row)?.map(Option::unwrap_or_default);
-                inventory.last_run = inventory.last_run.max(run.parse().ok().map(RunId));
-                inventory.records.push(serde_json::from_str(&record).map_err(|error| {
+                snapshot.last_run = snapshot.last_run.max(run.parse().ok().map(RunId));
+                snapshot.records.push(serde_json::from_str(&record).map_err(|error| {
                     Error::config(format!(
                         "A row of {} is damaged ({error}). Restore that table from a backup, or delete the row \
                          and refresh its stream.",
@@ -34,17 +35,17 @@ impl Session {
                 })?);
             }
         }
-        self.probe(requests, &mut inventory)?;
-        Ok(inventory)
+        self.probe(configs, &mut snapshot)?;
+        Ok(snapshot)
     }
 
     pub(super) fn check_format(&mut self) -> Result<()> {
-        let inventory = self.read_tables()?;
-        self.check_format_in(&inventory)
+        let snapshot = self.read_tables()?;
+        self.check_format_in(&snapshot)
     }
 
-    fn check_format_in(&mut self, inventory: &Inventory) -> Result<()> {
-        if inventory.table(&format_table()).is_none() {
+    fn check_format_in(&mut self, snapshot: &Snapshot) -> Result<()> {
+        if snapshot.table(&format_table()).is_none() {
             return Ok(());
         }
         match self.query_number(&self.sql.read_format())? {
@@ -56,7 +57,7 @@ impl Session {
         }
     }
 
-    fn read_tables(&mut self) -> Result<Inventory> {
+    fn read_tables(&mut self) -> Result<Snapshot> {
         let mut tables: IndexMap<(String, String), (Table, String)> = IndexMap::new();
         for row in self.query(&self.sql.read_columns())? {
             let [schema, name, column, column_type, comment, default, details] = fields(row)?;
@@ -76,18 +77,18 @@ impl Session {
                 }),
             });
         }
-        let mut inventory = Inventory::default();
-        inventory.is_local = !self.is_remote();
-        tables.into_values().for_each(|(table, _)| inventory.add(table));
-        Ok(inventory)
+        let mut snapshot = Snapshot::default();
+        snapshot.is_local = !self.is_remote();
+        tables.into_values().for_each(|(table, _)| snapshot.add(table));
+        Ok(snapshot)
     }
 
     /// Finds out which tables are empty, and which hold rows that a replacement must keep.
-    fn probe(&mut self, requests: &[Request], inventory: &mut Inventory) -> Result<()> {
-        for probes in tables_to_probe(requests, inventory).chunks(TABLES_PER_PROBE) {
+    fn probe(&mut self, configs: &[StreamConfig], snapshot: &mut Snapshot) -> Result<()> {
+        for probes in tables_to_probe(configs, snapshot).chunks(TABLES_PER_PROBE) {
             let found: Vec<String> = self.query(&self.sql.probe(probes))?.into_iter().flatten().flatten().collect();
             for (index, (name, _)) in probes.iter().enumerate() {
-                if let Some(table) = inventory.table_mut(name) {
+                if let Some(table) = snapshot.table_mut(name) {
                     table.has_rows = found.contains(&format!("rows {index}"));
                     table.has_kept_generations = found.contains(&format!("kept {index}"));
                 }

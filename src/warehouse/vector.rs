@@ -10,11 +10,11 @@ use std::ops::Range;
 use duckdb::core::{DataChunkHandle, LogicalTypeHandle, LogicalTypeId};
 use duckdb::ffi;
 
-use crate::config::ColumnType;
 use crate::decode::batch::{Cells, Slice};
 use crate::decode::values::Values;
 use crate::plan::bookkeeping::RunId;
 use crate::plan::columns::{Column, Source};
+use crate::schema::ColumnType;
 
 /// DuckDB's vector size.
 pub const VECTOR_ROWS: usize = 2048;

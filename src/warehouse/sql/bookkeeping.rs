@@ -3,7 +3,7 @@
 use super::{Sql, join, literal};
 use crate::plan::StreamPlan;
 use crate::plan::bookkeeping::{RunId, format_table, streams_table};
-use crate::plan::names::fold;
+use crate::schema::fold;
 
 impl Sql {
     pub fn create_format_table(&self, version: u64) -> String {

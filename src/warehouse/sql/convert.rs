@@ -1,6 +1,6 @@
 //! Expressions that change a stored value's type. A plain cast would often depend on the time zone.
 
-use crate::config::ColumnType::{self, *};
+use crate::schema::ColumnType::{self, *};
 
 /// `value` as a `to`, for the changes that the plan allows. None of them loses anything.
 pub fn convert(value: &str, from: &ColumnType, to: &ColumnType) -> String {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::tables::is_generation_in;
 use super::{Sql, join, literal};
-use crate::plan::table::TableName;
+use crate::schema::table::TableName;
 
 impl Sql {
     /// One row for each column of each table and view. A table's first row also has its details.

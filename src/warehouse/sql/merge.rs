@@ -6,13 +6,13 @@
 use super::convert::{convert, parse};
 use super::tables::is_unfilled;
 use super::{ROW, Sql, identifier, join, literal};
-use crate::config::ColumnType;
 use crate::decode::changes::entry_opening;
 use crate::plan::bookkeeping::INTERNAL_SCHEMA;
-use crate::plan::columns::{EXTRACTED_AT, IS_DELETION, META, RAW_ID};
 use crate::plan::dedup::{Dedup, TextOrder};
 use crate::plan::steps::{Publication, published_columns};
-use crate::plan::table::{Table, TableName};
+use crate::schema::ColumnType;
+use crate::schema::metadata::{EXTRACTED_AT, IS_DELETION, META, RAW_ID};
+use crate::schema::table::{Table, TableName};
 
 pub struct Merge<'a> {
     sql: &'a Sql,

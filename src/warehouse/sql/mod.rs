@@ -14,7 +14,7 @@ use super::feed;
 use crate::decode::changes::unchanged_meta;
 use crate::plan::StreamPlan;
 use crate::plan::columns::Source;
-use crate::plan::table::TableName;
+use crate::schema::table::TableName;
 
 /// The alias of the table whose rows a condition tests. Unqualified, a user's column could be taken for another.
 const ROW: &str = "this_row";
@@ -57,8 +57,8 @@ fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
 pub fn feed_query(stream: &StreamPlan, feed_id: u64) -> String {
     let columns = stream.columns.iter().enumerate().map(|(index, column)| {
         let value = match column.source {
-            Source::Meta => format!("coalesce(feed.c{index}, {})", literal(&unchanged_meta(stream.request.sync_id))),
-            Source::Generation => stream.request.generation.map_or("NULL".to_owned(), |number| number.to_string()),
+            Source::Meta => format!("coalesce(feed.c{index}, {})", literal(&unchanged_meta(stream.config.sync_id))),
+            Source::Generation => stream.config.generation.map_or("NULL".to_owned(), |number| number.to_string()),
             _ => format!("feed.c{index}"),
         };
         format!("CAST({value} AS {}) AS {}", column.column_type, identifier(&column.name))

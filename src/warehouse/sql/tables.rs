@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use super::convert::{convert, parse};
 use super::{ROW, Sql, identifier, join, literal};
-use crate::config::ColumnType;
 use crate::plan::bookkeeping::STAGING_PREFIX;
-use crate::plan::columns::GENERATION;
 use crate::plan::dedup::Extraction;
-use crate::plan::table::{ColumnDefault, Table, TableColumn, TableName};
+use crate::schema::ColumnType;
+use crate::schema::metadata::GENERATION;
+use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
 
 impl Sql {
     pub fn create_schema(&self, schema: &str) -> String {

@@ -5,16 +5,16 @@ use foldhash::HashMap;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 
-pub(super) struct Directory<'p> {
+pub(super) struct Router<'p> {
     /// For each name, its streams' namespaces and places in the plan.
     by_name: HashMap<&'p str, Vec<(Option<&'p str>, usize)>>,
 }
 
-impl<'p> Directory<'p> {
+impl<'p> Router<'p> {
     pub fn new(plan: &'p Plan) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
         for (index, stream) in plan.streams.iter().enumerate() {
-            let id = &stream.request.id;
+            let id = &stream.config.id;
             by_name.entry(id.name.as_str()).or_default().push((id.namespace.as_deref(), index));
         }
         Self { by_name }

@@ -1,15 +1,12 @@
-//! What a database holds, as far as planning needs to know.
+//! Tables and their columns.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::bookkeeping::{RunId, StreamRecord};
-use super::columns::{GENERATION, META, RAW_ID};
-use super::names::{Name, fold};
-use crate::config::ColumnType;
+use super::metadata::{GENERATION, META, RAW_ID};
+use super::{ColumnType, fold};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableName {
@@ -47,33 +44,19 @@ pub enum ColumnDefault {
     Generated(String),
 }
 
-#[derive(Debug, Default)]
-pub struct Inventory {
-    tables: BTreeMap<String, Table>,
-    pub records: Vec<StreamRecord>,
-    pub last_run: Option<RunId>,
-    /// Whether the database is a file, whose commits the connector can keep out of the log.
-    pub is_local: bool,
-}
-
 impl TableName {
     pub fn new(schema: &str, name: &str) -> Self {
         Self { schema: schema.to_owned(), name: name.to_owned() }
     }
 
-    /// Whether DuckDB takes both for the same table.
-    pub fn is(&self, other: &Self) -> bool {
-        self.name.eq_ignore_ascii_case(&other.name) && self.schema.eq_ignore_ascii_case(&other.schema)
-    }
-}
-
-impl Name for TableName {
-    fn key(&self) -> String {
+    /// Equal for names that DuckDB cannot tell apart.
+    pub fn key(&self) -> String {
         fold(&format!("{}\0{}", self.schema, self.name))
     }
 
-    fn with_suffix(&self, number: usize) -> Self {
-        Self::new(&self.schema, &self.name.with_suffix(number))
+    /// Whether DuckDB takes both for the same table.
+    pub fn is(&self, other: &Self) -> bool {
+        self.name.eq_ignore_ascii_case(&other.name) && self.schema.eq_ignore_ascii_case(&other.schema)
     }
 }
 
@@ -123,23 +106,5 @@ impl Table {
         self.column(RAW_ID).is_some_and(|column| column.column_type == ColumnType::Varchar)
             && self.column(META).is_some()
             && self.column(GENERATION).is_none()
-    }
-}
-
-impl Inventory {
-    pub fn add(&mut self, table: Table) {
-        self.tables.insert(table.name.key(), table);
-    }
-
-    pub fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.tables.values()
-    }
-
-    pub fn table(&self, name: &TableName) -> Option<&Table> {
-        self.tables.get(&name.key())
-    }
-
-    pub fn table_mut(&mut self, name: &TableName) -> Option<&mut Table> {
-        self.tables.get_mut(&name.key())
     }
 }

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::declared::{self, Declared, Kind};
 use super::names::normalize;
-use crate::config::{ColumnType, DeletionMode, NumberType, TableOptions, TypeOverride};
+use crate::config::{DeletionMode, NumberType, TableOptions, TypeOverride};
 use crate::error::{Error, Result};
 use crate::protocol::catalog::{Catalog, ConfiguredStream, FieldPath, StreamId, SyncMode};
+use crate::schema::ColumnType;
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct StreamConfig {
     pub id: StreamId,
     pub default_schema: String,
     /// The declared fields in catalog order, then the key and cursor values to extract.
@@ -67,7 +68,7 @@ impl Field {
     }
 }
 
-impl Request {
+impl StreamConfig {
     /// Reads every stream of the catalog. `warn` hears of what is odd but harmless.
     pub fn all(
         catalog: &Catalog,
@@ -76,19 +77,19 @@ impl Request {
         mut warn: impl FnMut(String),
     ) -> Result<Vec<Self>> {
         let mut seen = HashSet::new();
-        let mut requests = Vec::new();
+        let mut configs = Vec::new();
         for configured in &catalog.streams {
-            let request = Self::new(configured, options, is_under_platform, &mut warn)?;
-            if !seen.insert(request.id.clone()) {
+            let config = Self::new(configured, options, is_under_platform, &mut warn)?;
+            if !seen.insert(config.id.clone()) {
                 return Err(Error::config(format!(
                     "The catalog lists stream {} twice. Remove one of them.",
-                    request.id
+                    config.id
                 )));
             }
-            requests.push(request);
+            configs.push(config);
         }
         for rule in &options.column_types {
-            let fields: Vec<_> = requests.iter_mut().filter_map(|request| request.field_named_by(rule)).collect();
+            let fields: Vec<_> = configs.iter_mut().filter_map(|config| config.field_named_by(rule)).collect();
             if fields.is_empty() {
                 warn(format!(
                     "column_types names field \"{}\" of stream \"{}\", which is not in this catalog.",
@@ -97,7 +98,7 @@ impl Request {
             }
             fields.into_iter().for_each(|field| field.type_override = Some(rule.column_type.clone()));
         }
-        Ok(requests)
+        Ok(configs)
     }
 
     fn new(

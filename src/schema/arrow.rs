@@ -1,0 +1,41 @@
+//! How each column type is held in an Arrow batch.
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
+
+use super::ColumnType::{self, *};
+
+const EXTENSION_NAME: &str = "ARROW:extension:name";
+
+impl ColumnType {
+    /// The type that this one's values have in a batch. SQL casts between the two without loss.
+    pub fn in_batch(&self) -> Self {
+        match self {
+            SmallInt | Integer => BigInt,
+            Float => Double,
+            &Decimal { scale, .. } => Decimal { precision: Self::MAX_PRECISION, scale },
+            // Arrow has no such types.
+            HugeInt | TimeTz | Foreign(_) => Varchar,
+            same => same.clone(),
+        }
+    }
+
+    pub fn arrow_field(&self, name: &str) -> Field {
+        let plain = |data_type| Field::new(name, data_type, true);
+        let extension =
+            |data_type, name: &str| plain(data_type).with_metadata([(EXTENSION_NAME.into(), name.into())].into());
+        match self {
+            Varchar | HugeInt | TimeTz | Foreign(_) => plain(DataType::Utf8),
+            Boolean => plain(DataType::Boolean),
+            SmallInt | Integer | BigInt => plain(DataType::Int64),
+            Float | Double => plain(DataType::Float64),
+            &Decimal { scale, .. } => plain(DataType::Decimal128(Self::MAX_PRECISION, scale as i8)),
+            Date => plain(DataType::Date32),
+            Timestamp => plain(DataType::Timestamp(TimeUnit::Microsecond, None)),
+            TimestampTz => plain(DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))),
+            Time => plain(DataType::Time64(TimeUnit::Microsecond)),
+            Json => extension(DataType::Utf8, "arrow.json"),
+            Uuid => extension(DataType::FixedSizeBinary(16), "arrow.uuid"),
+            Blob => plain(DataType::Binary),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The columns that the connector adds to a stream's fields.
+
+pub const RAW_ID: &str = "_airbyte_raw_id";
+pub const EXTRACTED_AT: &str = "_airbyte_extracted_at";
+pub const META: &str = "_airbyte_meta";
+pub const GENERATION: &str = "_airbyte_generation_id";
+pub const WHOLE_RECORD: &str = "_airbyte_data";
+/// Only in staging. It is set even when the deletion's time does not fit its own column.
+pub const IS_DELETION: &str = "_airbyte_is_deletion";
+
+/// The field by which a CDC source marks a deletion.
+pub const DELETED_AT_FIELD: &str = "_ab_cdc_deleted_at";
+
+/// Whether the column holds what the connector adds to each record.
+pub fn is_metadata(name: &str) -> bool {
+    [RAW_ID, EXTRACTED_AT, META, GENERATION].contains(&name)
+}

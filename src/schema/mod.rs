@@ -1,0 +1,13 @@
+//! Column types, tables, the metadata columns, and their form in Arrow. Uses nothing else in the crate.
+
+mod arrow;
+mod column_type;
+pub mod metadata;
+pub mod table;
+
+pub use column_type::ColumnType;
+
+/// DuckDB ignores the case of ASCII letters in names, and of no others.
+pub fn fold(name: &str) -> String {
+    name.to_ascii_lowercase()
+}
