@@ -42,6 +42,7 @@ pub struct TableOptions {
     pub schema: String,
     pub cdc_deletion_mode: DeletionMode,
     pub dedup_on_overwrite: bool,
+    pub allow_unconfirmed_overwrite: bool,
     pub number_type: NumberType,
     #[serde(default)]
     pub column_types: Vec<TypeOverride>,
