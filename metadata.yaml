@@ -5,7 +5,7 @@ data:
   connectorType: destination
   connectorSubtype: database
   dockerRepository: destination-motherduck-rs
-  dockerImageTag: 0.1.0
+  dockerImageTag: 0.2.0
   documentationUrl: https://docs.rs/crate/destination-motherduck
   githubIssueLabel: destination-motherduck
   license: MIT

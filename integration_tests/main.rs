@@ -18,4 +18,5 @@ mod row_groups;
 mod storage;
 mod syncs;
 mod tables;
+mod unread_stdout;
 mod values;

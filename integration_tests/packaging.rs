@@ -29,6 +29,12 @@ fn metadata_has_what_a_registry_requires() {
 }
 
 #[test]
+fn the_spec_has_the_documentation_url_that_the_platforms_form_needs() {
+    let spec = Destination::local().spawn(&["spec"]).finish();
+    assert_eq!(spec.only("spec")["documentationUrl"], metadata("documentationUrl").unwrap());
+}
+
+#[test]
 fn the_image_is_built_with_the_crates_rust_version() {
     let image = format!("/rust:{}-", env!("CARGO_PKG_RUST_VERSION"));
     assert!(DOCKERFILE.contains(&image), "the Dockerfile lacks {image}");

@@ -2,11 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 use crate::error::{Error, Result};
+
+/// How often a waiting thread looks at the flag. A signal handler cannot wake it.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -30,4 +34,13 @@ pub fn check() -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Sleeps, but fails as soon as [`check`] would.
+pub fn sleep(duration: Duration) -> Result<()> {
+    let started = Instant::now();
+    while let (Ok(()), Some(left)) = (check(), duration.checked_sub(started.elapsed())) {
+        std::thread::sleep(left.min(POLL_INTERVAL));
+    }
+    check()
 }

@@ -48,7 +48,12 @@ fn resources_and_settings_reach_the_engine() {
         .with_config("extensions", json!(["json"]))
         .with_config(
             "settings",
-            json!({"max_temp_directory_size": "64MiB", "enable_object_cache": true, "max_expression_depth": 900}),
+            json!([
+                {"name": "max_temp_directory_size", "value": "64MiB"},
+                {"name": "enable_object_cache", "value": true},
+                {"name": "enable_progress_bar", "value": "False"},
+                {"name": "max_expression_depth", "value": 900},
+            ]),
         );
     let [spill, extensions] = ["it's spill", "extensions"].map(|name| destination.folder().join(name));
     destination.set_config("temp_directory", json!(spill));
@@ -75,11 +80,10 @@ fn a_bad_setting_is_refused_by_name() {
         ("max_temp_directory_size", json!("a lot")),
         ("checkpoint_threshold", json!("1GB'; CREATE TABLE injected (a INT); --")),
         ("threads = 1; CREATE TABLE injected (a INT); SET threads", json!(1)),
-        ("max_expression_depth", json!([1])),
         ("allow_unsigned_extensions", json!(true)),
         ("Allow_Unsigned_Extensions", json!("true")),
     ] {
-        let destination = Destination::local().with_config("settings", json!({name: value}));
+        let destination = Destination::local().with_config("settings", json!([{"name": name, "value": value}]));
         destination.assert_refused("config_error", &["settings", name]);
         assert_eq!(destination.all_tables(), [""; 0], "{name}");
     }
@@ -94,15 +98,30 @@ fn a_setting_that_would_upset_the_connector_is_refused() {
         ("enable_progress_bar", json!(true)),
         ("lock_configuration", json!(true)),
     ] {
-        let destination = Destination::local().with_config("settings", json!({name: value}));
+        let destination = Destination::local().with_config("settings", json!([{"name": name, "value": value}]));
         destination.assert_refused("config_error", &["settings", name]);
     }
 }
 
 #[test]
 fn a_setting_that_the_connector_manages_gets_a_warning() {
-    let destination = Destination::local().with_config("settings", json!({"checkpoint_threshold": "64MiB"}));
+    let destination =
+        Destination::local().with_config("settings", json!([{"name": "checkpoint_threshold", "value": "64MiB"}]));
     assert_eq!(destination.sync(&[], &[]).warnings_about("checkpoint_threshold").len(), 1);
+}
+
+#[test]
+fn settings_as_an_object_are_refused_with_the_list_to_write() {
+    let destination = Destination::local().with_config("settings", json!({"http_proxy_password": "private"}));
+    destination.assert_refused("config_error", &[r#""settings": [{"name": "http_proxy_password", "value": "..."}]"#]);
+    assert!(!destination.check().stdout.contains("private"));
+}
+
+#[test]
+fn the_empty_settings_that_a_form_saves_are_not_set() {
+    for empty in [json!({}), json!([])] {
+        write_one_user(&Destination::local().with_config("settings", empty)).assert_success();
+    }
 }
 
 #[test]

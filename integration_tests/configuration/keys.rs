@@ -72,6 +72,10 @@ fn a_bad_value_is_refused_by_its_key() {
         ("autoload_extensions", json!("no"), "boolean"),
         ("allow_community_extensions", json!({}), "boolean"),
         ("settings", json!(["threads=1"]), "object"),
+        ("settings", json!([{"name": "threads"}]), "value"),
+        ("settings", json!([{"name": "threads", "value": [1]}]), "string"),
+        ("settings", json!([{"name": "threads", "value": 1}, {"name": "threads", "value": 2}]), "twice"),
+        ("allow_unconfirmed_overwrite", json!("yes"), "boolean"),
     ];
     for (key, value, hint) in cases {
         let destination = Destination::local().with_config(key, value);

@@ -4,6 +4,7 @@ mod catalogs;
 mod engine;
 mod keys;
 mod local_paths;
+mod platform;
 
 use crate::harness::*;
 

@@ -114,7 +114,7 @@ fn a_missing_database_or_a_bad_setting_is_reported_without_the_token() {
             ("threads", json!("many")),
             ("cdc_deletion_mode", json!(TOKEN)),
             ("memory_limit", json!(TOKEN)),
-            ("settings", json!({"no_such_option": TOKEN})),
+            ("settings", json!([{"name": "no_such_option", "value": TOKEN}])),
         ] {
             assert_fails_in_secret(&with_token_in(place, "warehouse").with_config(key, value));
         }

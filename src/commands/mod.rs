@@ -102,6 +102,7 @@ fn check(config: &Path) -> Result<()> {
 
 fn write(files: &SyncFiles) -> Result<()> {
     shutdown::listen()?;
+    config::check_data_channel()?;
     let (config, configs) = files.read()?;
     match &config.target {
         Target::File(file) => file.check_lasting()?,

@@ -2,6 +2,7 @@
 
 mod local_path;
 mod motherduck;
+mod settings;
 mod spec;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ pub use motherduck::MotherDuck;
 pub use spec::spec;
 
 use crate::error::{Error, Result};
-use crate::protocol::{output, read_json_file};
+use crate::protocol::read_json_file;
 use crate::schema::ColumnType;
 
 #[derive(Debug)]
@@ -85,7 +86,7 @@ pub struct EngineOptions {
     pub autoinstall_extensions: bool,
     pub autoload_extensions: bool,
     pub allow_community_extensions: bool,
-    #[serde(default)]
+    #[serde(skip)]
     pub settings: BTreeMap<String, Value>,
 }
 
@@ -105,11 +106,12 @@ impl Config {
         Self::from_json(raw)
     }
 
-    pub fn from_json(raw: Value) -> Result<Self> {
+    pub fn from_json(mut raw: Value) -> Result<Self> {
+        settings::normalize(&mut raw)?;
         let valid = spec::validate(raw)?;
         let mut engine: EngineOptions = part_of(&valid)?;
         engine.memory_limit = valid["memory_limit"].as_str().map(parse_memory_limit).transpose()?;
-        engine.settings.iter().try_for_each(|(name, value)| check_setting(name, value))?;
+        engine.settings = settings::read(&valid)?;
         Ok(Self { target: part_of::<TargetOptions>(&valid)?.resolve()?, tables: part_of(&valid)?, engine })
     }
 }
@@ -145,6 +147,19 @@ pub fn is_under_platform() -> bool {
     variable("WORKER_JOB_ID").is_some()
 }
 
+/// Refuses the platform's socket and protobuf modes, in which nothing would ever arrive on stdin.
+pub fn check_data_channel() -> Result<()> {
+    for (name, supported) in [("DATA_CHANNEL_MEDIUM", "STDIO"), ("DATA_CHANNEL_FORMAT", "JSONL")] {
+        if let Some(value) = variable(name).filter(|value| !value.trim().eq_ignore_ascii_case(supported)) {
+            return Err(Error::config(format!(
+                "{name} is {value}, but the connector supports only {supported}. \
+                 Switch off socket mode for this connection, or unset the variable."
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// An environment variable that is set to something.
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
@@ -162,40 +177,6 @@ fn parse_memory_limit(text: &str) -> Result<u64> {
             "memory_limit is \"{text}\", which is not a size. Give a number and a unit, such as 2GB or 512MiB."
         ))
     })
-}
-
-fn check_setting(name: &str, value: &Value) -> Result<()> {
-    let advice = match (name.trim().to_ascii_lowercase().as_str(), value.as_bool()) {
-        ("motherduck_token", _) => "Put the token in motherduck_api_key, which is kept secret",
-        ("allow_community_extensions", _) => "Use the option of that name outside settings",
-        ("allow_unsigned_extensions", _) => "The connector loads only signed extensions. Remove it",
-        ("default_collation", _) => "It would make different keys equal. Remove it",
-        (
-            "checkpoint_threshold"
-            | "wal_autocheckpoint"
-            | "auto_checkpoint_skip_wal_threshold"
-            | "enable_optimistic_write"
-            | "max_vacuum_tasks"
-            | "preserve_insertion_order",
-            _,
-        ) => {
-            output::warn(format!("settings.{name} has no effect, since the connector sets it for each commit."));
-            return Ok(());
-        }
-        ("enable_progress_bar" | "enable_progress_bar_print" | "lock_configuration", Some(false))
-        | ("enable_external_access", Some(true)) => return Ok(()),
-        (
-            "enable_progress_bar"
-            | "enable_progress_bar_print"
-            | "progress_bar_time"
-            | "enable_profiling"
-            | "profiling_mode",
-            _,
-        ) => "DuckDB would print among the protocol's messages. Remove it",
-        ("lock_configuration" | "enable_external_access", _) => "The connector could not open its database. Remove it",
-        _ => return Ok(()),
-    };
-    Err(Error::config(format!("settings cannot hold {name}. {advice}.")))
 }
 
 #[cfg(test)]

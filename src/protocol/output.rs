@@ -1,18 +1,24 @@
 //! The single writer of stdout. Whatever it says in words has its secrets blanked out.
 
-use std::io::{self, Write};
+use std::io::{self, StdoutLock};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use indicatif::ProgressBar;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::pipe::PIPE_BUF;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::shutdown;
 
 /// Shorter text is a placeholder, and blanking it would garble every message.
 const SHORTEST_SECRET: usize = 6;
+/// After a signal, a reader of stdout that takes nothing for this long counts as gone.
+const STALLED_READER_SECONDS: i64 = 2;
 
 static SECRETS: Mutex<Vec<SecretString>> = Mutex::new(Vec::new());
 static LOGS_ARE_PLAIN: AtomicBool = AtomicBool::new(false);
@@ -83,12 +89,29 @@ pub fn message(message: &Value) {
 /// Writes one line. A failure is remembered for [`check_open`], so that logging never fails.
 pub fn line(text: &str) {
     let write = || {
-        let mut stdout = io::stdout().lock();
-        writeln!(stdout, "{text}").and_then(|()| stdout.flush())
+        let stdout = io::stdout().lock();
+        // Nothing may follow a line that was cut short.
+        if check_open().is_ok() && write_all(&stdout, [text, "\n"].concat().as_bytes()).is_err() {
+            IS_CLOSED.store(true, Ordering::Relaxed);
+        }
     };
-    if PROGRESS_LINE.get().map_or_else(write, |bar| bar.suspend(write)).is_err() {
-        IS_CLOSED.store(true, Ordering::Relaxed);
+    PROGRESS_LINE.get().map_or_else(write, |bar| bar.suspend(write));
+}
+
+/// Waits for a slow reader without limit, unless a signal has asked the connector to stop.
+fn write_all(stdout: &StdoutLock, mut bytes: &[u8]) -> rustix::io::Result<()> {
+    let timeout = Timespec { tv_sec: STALLED_READER_SECONDS, tv_nsec: 0 };
+    while !bytes.is_empty() {
+        match retry_on_intr(|| poll(&mut [PollFd::new(stdout, PollFlags::OUT)], Some(&timeout)))? {
+            0 => shutdown::check().map_err(|_| Errno::TIMEDOUT)?,
+            _ => {
+                // A writable pipe takes this much without blocking.
+                let piece = &bytes[..bytes.len().min(PIPE_BUF)];
+                bytes = &bytes[retry_on_intr(|| rustix::io::write(stdout, piece))?..];
+            }
+        }
     }
+    Ok(())
 }
 
 /// Fails once a line could not be written. Closing stdout is how the platform cancels a sync.
