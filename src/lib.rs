@@ -23,6 +23,8 @@ pub mod plan;
 
 pub mod decode;
 
+mod target;
+
 mod warehouse;
 
 mod sync;

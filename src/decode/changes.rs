@@ -1,43 +1,67 @@
-//! The record of values that were not stored as they arrived: the text of `_airbyte_meta`.
+//! Values that were not stored as they arrived, and their entries in `_airbyte_meta`.
 
-use crate::protocol::json::write_quoted;
+use std::fmt;
 
-/// What a column made of a value.
+use crate::protocol::json::{Kind, Value, write_quoted};
+
+/// What a column's type made of a value.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fit<T> {
+pub enum Coerced<T> {
     Exact(T),
     /// It had more digits than the column keeps.
     Rounded(T),
+    /// It is stored, but a part of it was dropped or had to be guessed.
+    Altered(T),
     OutOfRange,
-    WrongKind,
+    Invalid,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
     Rounded,
+    Altered,
     OutOfRange,
-    WrongKind,
-    /// A lone surrogate became U+FFFD.
-    Repaired,
+    Invalid,
 }
 
-impl<T> Fit<T> {
+impl<T> Coerced<T> {
+    /// The value that would be stored.
     #[inline]
-    pub fn and_then<U>(self, convert: impl FnOnce(T) -> Fit<U>) -> Fit<U> {
+    pub fn value(self) -> Option<T> {
         match self {
-            Self::Exact(value) => convert(value),
-            Self::Rounded(value) => match convert(value) {
-                Fit::Exact(value) => Fit::Rounded(value),
-                other => other,
-            },
-            Self::OutOfRange => Fit::OutOfRange,
-            Self::WrongKind => Fit::WrongKind,
+            Self::Exact(value) | Self::Rounded(value) | Self::Altered(value) => Some(value),
+            Self::OutOfRange | Self::Invalid => None,
         }
     }
 
     #[inline]
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Fit<U> {
-        self.and_then(|value| Fit::Exact(convert(value)))
+    pub(super) fn change(&self) -> Option<Change> {
+        match self {
+            Self::Exact(_) => None,
+            Self::Rounded(_) => Some(Change::Rounded),
+            Self::Altered(_) => Some(Change::Altered),
+            Self::OutOfRange => Some(Change::OutOfRange),
+            Self::Invalid => Some(Change::Invalid),
+        }
+    }
+
+    /// Converts further. The graver of the two changes counts.
+    #[inline]
+    pub fn and_then<U>(self, convert: impl FnOnce(T) -> Coerced<U>) -> Coerced<U> {
+        let change = self.change();
+        let Some(value) = self.value() else {
+            return if change == Some(Change::OutOfRange) { Coerced::OutOfRange } else { Coerced::Invalid };
+        };
+        match (change, convert(value)) {
+            (Some(Change::Rounded), Coerced::Exact(value)) => Coerced::Rounded(value),
+            (Some(Change::Altered), Coerced::Exact(value) | Coerced::Rounded(value)) => Coerced::Altered(value),
+            (_, converted) => converted,
+        }
+    }
+
+    #[inline]
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Coerced<U> {
+        self.and_then(|value| Coerced::Exact(convert(value)))
     }
 
     #[inline]
@@ -46,67 +70,125 @@ impl<T> Fit<T> {
     }
 }
 
-/// The meta of a record in which nothing was changed.
-pub fn unchanged_meta(sync_id: i64) -> String {
-    format!(r#"{{"sync_id":{sync_id},"changes":[]}}"#)
+/// A row's `_airbyte_meta`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Meta {
+    pub sync_id: Option<i64>,
+    pub entries: Vec<Entry>,
+    /// The members other than `sync_id` and `changes`.
+    pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
-/// How an entry for `field` starts. A merge looks for this in stored rows.
-pub fn entry_opening(field: &str) -> String {
-    let mut opening = String::new();
-    write_opening(field, &mut opening);
-    opening
+/// One element of `changes`. A member that it lacks is empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub field: String,
+    pub change: String,
+    pub reason: String,
+    /// The value as it arrived, as JSON text. Only this connector's entries have one.
+    pub original: Option<String>,
+    /// The text that it was read from, which is written back unless the entry has been edited.
+    source: Option<String>,
 }
 
-fn write_opening(field: &str, out: &mut String) {
-    out.push_str(r#"{"field":"#);
-    write_quoted(field, out);
-    out.push_str(r#","change":""#);
-}
-
-/// Builds the meta of one record after another, in the same memory.
-pub(super) struct MetaWriter {
-    text: String,
-    opening_length: usize,
-}
-
-impl MetaWriter {
-    const CLOSING: &str = "]}";
-
+impl Meta {
+    /// The meta of a record in which nothing was changed.
     pub fn new(sync_id: i64) -> Self {
-        let text = unchanged_meta(sync_id);
-        Self { opening_length: text.len() - Self::CLOSING.len(), text }
+        Self { sync_id: Some(sync_id), ..Self::default() }
     }
 
-    pub fn start(&mut self) {
-        self.text.truncate(self.opening_length);
+    /// Text that is no JSON object has no entries.
+    pub fn parse(text: &str) -> Self {
+        let mut meta = Self::default();
+        for member in Value::parse(text).map_or_else(|_| Vec::new(), Value::members) {
+            let (key, value) = (member.key.content(), member.value);
+            match (&*key, value.kind, value.text.parse()) {
+                ("sync_id", _, Ok(sync_id)) => meta.sync_id = Some(sync_id),
+                ("changes", Kind::Array | Kind::Null, _) => meta.entries = Entry::parse_all(value),
+                _ => {
+                    let value = serde_json::from_str(value.text).unwrap_or_else(|_| value.text.into());
+                    meta.extra.insert(key.into_owned(), value);
+                }
+            }
+        }
+        meta
     }
+}
 
-    /// Adds an entry that the source or the platform made.
-    pub fn pass_on(&mut self, entry: &str) {
-        self.text.extend([entry, ","]);
+impl fmt::Display for Meta {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = self.sync_id.map_or_else(|| "{".to_owned(), |sync_id| format!(r#"{{"sync_id":{sync_id},"#));
+        text.push_str(r#""changes":["#);
+        for (index, entry) in self.entries.iter().enumerate() {
+            text.push_str(if index > 0 { "," } else { "" });
+            entry.write(&mut text);
+        }
+        text.push(']');
+        for (key, value) in self.extra.iter().filter(|(key, _)| *key != "changes") {
+            text.push(',');
+            write_quoted(key, &mut text);
+            text.extend([":", &value.to_string()]);
+        }
+        write!(f, "{text}}}")
     }
+}
 
-    pub fn add(&mut self, field: &str, change: Change, original: &str) {
+impl Entry {
+    pub(super) fn new(field: &str, change: Change, original: &str) -> Self {
         let (change, reason) = match change {
             Change::Rounded => ("TRUNCATED", "DESTINATION_FIELD_SIZE_LIMITATION"),
+            Change::Altered => ("TRUNCATED", "DESTINATION_SERIALIZATION_ERROR"),
             Change::OutOfRange => ("NULLED", "DESTINATION_FIELD_SIZE_LIMITATION"),
-            Change::WrongKind => ("NULLED", "DESTINATION_SERIALIZATION_ERROR"),
-            Change::Repaired => ("TRUNCATED", "DESTINATION_SERIALIZATION_ERROR"),
+            Change::Invalid => ("NULLED", "DESTINATION_SERIALIZATION_ERROR"),
         };
-        write_opening(field, &mut self.text);
-        self.text.extend([change, r#"","reason":""#, reason, r#"","original":"#]);
-        write_quoted(original, &mut self.text);
-        self.text.push_str("},");
+        let original = Some(original.to_owned());
+        Self { field: field.to_owned(), change: change.to_owned(), reason: reason.to_owned(), original, source: None }
     }
 
-    /// `None` if no entry was added.
-    pub fn finish(&mut self) -> Option<&str> {
-        if self.text.len() == self.opening_length {
-            return None;
+    pub(super) fn parse_all(changes: Value) -> Vec<Self> {
+        changes.items().into_iter().map(Self::parse).collect()
+    }
+
+    fn parse(entry: Value) -> Self {
+        let text = |key| entry.get(key).as_string().map(String::from);
+        Self {
+            field: text("field").unwrap_or_default(),
+            change: text("change").unwrap_or_default(),
+            reason: text("reason").unwrap_or_default(),
+            original: text("original"),
+            source: Some(entry.compact(&mut String::new()).to_owned()),
         }
-        self.text.pop();
-        self.text.push_str(Self::CLOSING);
-        Some(&self.text)
+    }
+
+    fn write(&self, out: &mut String) {
+        let is_unedited = |source: &&String| Value::parse(source).is_ok_and(|source| Self::parse(source) == *self);
+        if let Some(source) = self.source.as_ref().filter(is_unedited) {
+            return out.push_str(source);
+        }
+        let members = [(r#"{"field":"#, &self.field), (r#","change":"#, &self.change), (r#","reason":"#, &self.reason)];
+        for (key, value) in members.into_iter().chain(self.original.iter().map(|text| (r#","original":"#, text))) {
+            out.push_str(key);
+            write_quoted(value, out);
+        }
+        out.push('}');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn editing_a_meta_keeps_what_others_wrote() {
+        let theirs = r#"{"reason":"SOURCE_RETRIEVAL_ERROR","note":1.50,"change":"NULLED","field":"id"}"#;
+        let mut meta = Meta::parse(&format!(r#"{{"by":[1],"changes":[{theirs},7],"sync_id":3}}"#));
+        assert_eq!((&*meta.entries[0].field, &*meta.entries[0].change), ("id", "NULLED"));
+
+        meta.entries.push(Entry::new("n", Change::Invalid, r#""x""#));
+        let ours = r#"{"field":"n","change":"NULLED","reason":"DESTINATION_SERIALIZATION_ERROR","original":"\"x\""}"#;
+        assert_eq!(meta.to_string(), format!(r#"{{"sync_id":3,"changes":[{theirs},7,{ours}],"by":[1]}}"#));
+
+        meta.entries[0].field = "key".to_owned();
+        assert_eq!(Meta::parse(&meta.to_string()).entries[0].field, "key");
     }
 }

@@ -1,16 +1,16 @@
-//! One column's decoder: a conversion chosen once from the plan, and the values that it has made.
+//! One column's decoder: a conversion chosen once from the plan, and the array that it fills.
 
-use std::fmt::Write;
 use std::ops::RangeInclusive;
 
+use arrow::array::ArrayRef;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use uuid::Uuid;
 
-use super::batch::Cells;
-use super::changes::{Change, Fit};
+use super::builder::{ColumnBuilder, Scalar};
+use super::changes::{Change, Coerced};
+use super::spell::write_zoned_time;
 use super::temporal::Clock;
-use super::values::{self, Cell, Values};
 use super::{number, temporal};
 use crate::plan::columns::{Column, Source};
 use crate::plan::declared;
@@ -22,9 +22,7 @@ const MAX_TIME_OFFSET: i64 = 16 * 3600 - 1;
 
 pub(super) struct ColumnDecoder {
     conversion: Conversion,
-    values: Values,
-    /// The row of each value so far.
-    rows: Vec<u32>,
+    builder: ColumnBuilder,
 }
 
 enum Conversion {
@@ -34,9 +32,10 @@ enum Conversion {
         is_key: bool,
     },
     Boolean,
-    /// True for any value at all.
+    /// True for any value but the empty string.
     Presence,
     Integer(RangeInclusive<i128>),
+    HugeInteger,
     Decimal {
         precision: u8,
         scale: u8,
@@ -57,53 +56,79 @@ enum Conversion {
 
 impl ColumnDecoder {
     pub fn new(column: &Column) -> Self {
-        Self { conversion: Conversion::of(column), values: Values::new(&column.column_type), rows: Vec::new() }
+        let builder = ColumnBuilder::new(column.column_type.arrow_field("").data_type().clone());
+        Self { conversion: Conversion::of(column), builder }
+    }
+
+    /// Stores what `value` has at `path`, if anything. `report` hears of that value, and how it was changed.
+    pub fn decode_at(
+        &mut self,
+        row: usize,
+        value: Value,
+        path: &[String],
+        scratch: &mut String,
+        report: &mut impl FnMut(Option<Change>, Value),
+    ) {
+        match (value.kind, path) {
+            (Kind::Null, _) => {}
+            (_, []) => report(self.decode(row, value, scratch), value),
+            (Kind::Object, [key, rest @ ..]) => self.decode_at(row, value.get(key), rest, scratch, report),
+            _ => match Value::parse(&value.content()) {
+                Ok(inner) if inner.kind == Kind::Object => self.decode_at(row, inner, path, scratch, report),
+                _ => report(Some(Change::Invalid), value),
+            },
+        }
     }
 
     /// Stores a value that is not null, and says how it was changed if it was.
     #[inline(always)]
-    pub fn decode(&mut self, row: u32, value: Value, scratch: &mut String) -> Option<Change> {
-        let whole = |value: i64| Cell::Whole(value.into());
+    pub fn decode(&mut self, row: usize, value: Value, scratch: &mut String) -> Option<Change> {
+        use Coerced::{Exact, Invalid, OutOfRange};
+
         // A string's characters or a bare token. The text of a container fits no scalar type.
         let text = || value.content();
         match self.conversion {
             Conversion::Text if value.kind == Kind::String => value.with_content(
                 #[inline(always)]
-                |text| self.store(row, Fit::Exact(Cell::text(text))),
+                |text| self.store(row, Exact(Scalar::Text(text))),
             ),
-            Conversion::Text => self.store(row, Fit::Exact(Cell::text(value.compact(scratch)))),
+            Conversion::Text => self.store(row, Exact(Scalar::Text(value.compact(scratch)))),
             Conversion::Json { shape, is_key } => self.decode_json(row, value, shape, is_key, scratch),
-            Conversion::Presence => self.store(row, Fit::Exact(Cell::Boolean(true))),
-            Conversion::Boolean => self.store(row, number::boolean(&text()).map(Cell::Boolean)),
+            Conversion::Presence if value.text == r#""""# => None,
+            Conversion::Presence => self.store(row, Exact(Scalar::Boolean(true))),
+            Conversion::Boolean => self.store(row, number::boolean(&text()).map(Scalar::Boolean)),
             Conversion::Integer(ref range) => {
-                let within = |value| if range.contains(&value) { Fit::Exact(value) } else { Fit::OutOfRange };
-                self.store(row, number::integer(&text()).and_then(within).map(Cell::Whole))
+                let within =
+                    |value| if range.contains(&value) { Exact(Scalar::Int64(value as i64)) } else { OutOfRange };
+                self.store(row, number::integer(&text()).and_then(within))
+            }
+            Conversion::HugeInteger => {
+                let digits = &mut itoa::Buffer::new();
+                self.store(row, number::integer(&text()).map(|number| Scalar::Text(digits.format(number))))
             }
             Conversion::Decimal { precision, scale } => {
-                self.store(row, number::decimal(&text(), precision, scale).map(Cell::Whole))
+                self.store(row, number::decimal(&text(), precision, scale).map(Scalar::Decimal))
             }
-            Conversion::Float => self.store(row, number::float::<f32>(&text()).map(Cell::Float)),
-            Conversion::Double => self.store(row, number::float::<f64>(&text()).map(Cell::Float)),
+            Conversion::Float => self.store(row, number::float::<f32>(&text()).map(Scalar::Float)),
+            Conversion::Double => self.store(row, number::float::<f64>(&text()).map(Scalar::Float)),
             // The rest are spelled as strings. The number 20240102 may be a date, or a count of seconds.
-            _ if value.kind != Kind::String && !self.is_infinite_moment(value) => Some(Change::WrongKind),
-            Conversion::Date => self.store(row, temporal::date(&text()).map(|days| whole(days.into()))),
+            _ if value.kind != Kind::String && !self.is_infinite_moment(value) => Some(Change::Invalid),
+            Conversion::Date => self.store(row, temporal::date(&text()).map(Scalar::Days)),
             Conversion::Timestamp { applies_offset } => {
-                self.store(row, temporal::timestamp(&text(), applies_offset).map(whole))
+                self.store(row, temporal::timestamp(&text(), applies_offset).map(Scalar::Int64))
             }
             Conversion::Time { applies_offset } => {
                 let micros = |clock: Clock| if applies_offset { clock.micros_in_utc() } else { clock.micros };
-                self.store(row, temporal::time(&text()).map(micros).map(whole))
+                self.store(row, temporal::time(&text()).map(micros).map(Scalar::Int64))
             }
-            Conversion::TimeTz => {
-                self.store(row, temporal::time(&text()).and_then(|clock| spell_zoned_time(clock, scratch)))
-            }
+            Conversion::TimeTz => self.store(row, temporal::time(&text()).and_then(|clock| zoned_time(clock, scratch))),
             Conversion::Uuid => {
                 let id = Uuid::try_parse(text().trim());
-                self.store(row, id.map_or(Fit::WrongKind, |id| Fit::Exact(Cell::Whole(id.as_u128() as i128))))
+                self.store(row, id.map_or(Invalid, |id| Exact(Scalar::Uuid(id.into_bytes()))))
             }
             Conversion::Base64 => {
                 let bytes = decode_base64(&text());
-                self.store(row, bytes.as_deref().map_or(Fit::WrongKind, |bytes| Fit::Exact(Cell::Bytes(bytes))))
+                self.store(row, bytes.as_deref().map_or(Invalid, |bytes| Exact(Scalar::Binary(bytes))))
             }
         }
     }
@@ -114,7 +139,7 @@ impl ColumnDecoder {
 
     fn decode_json(
         &mut self,
-        row: u32,
+        row: usize,
         value: Value,
         shape: Option<Kind>,
         is_key: bool,
@@ -122,56 +147,45 @@ impl ColumnDecoder {
     ) -> Option<Change> {
         if shape.is_none_or(|shape| shape == value.kind) {
             let text = if is_key { value.canonical(scratch) } else { value.compact(scratch) };
-            return self.store(row, Fit::Exact(Cell::text(text)));
+            return self.store(row, Coerced::Exact(Scalar::Text(text)));
         }
         // Some sources, and PyAirbyte's cache, send an object or array as a string that holds it.
         value.with_content(|text| match Value::parse(text) {
             Ok(inner) if Some(inner.kind) == shape => self.decode_json(row, inner, shape, is_key, scratch),
-            _ => Some(Change::WrongKind),
+            _ => Some(Change::Invalid),
         })
     }
 
     #[inline(always)]
-    fn store(&mut self, row: u32, cell: Fit<Cell>) -> Option<Change> {
-        let (cell, change) = match cell {
-            Fit::Exact(cell) => (cell, None),
-            Fit::Rounded(cell) => (cell, Some(Change::Rounded)),
-            Fit::OutOfRange => return Some(Change::OutOfRange),
-            Fit::WrongKind => return Some(Change::WrongKind),
-        };
-        self.push(row, cell);
+    fn store(&mut self, row: usize, value: Coerced<Scalar>) -> Option<Change> {
+        let change = value.change();
+        if let Some(value) = value.value() {
+            self.append(row, value);
+        }
         change
     }
 
     #[inline(always)]
-    pub fn push(&mut self, row: u32, cell: Cell) {
-        self.rows.push(row);
-        self.values.push(cell);
+    pub fn append(&mut self, row: usize, value: Scalar) {
+        self.builder.append(row, value);
     }
 
-    /// Hands over the values of a batch of `row_count` rows, and starts anew.
-    pub fn take_cells(&mut self, row_count: usize) -> Option<Cells> {
-        // Copies, since batches may wait in memory for long and these vectors have room to spare.
-        let cells = (!self.rows.is_empty()).then(|| Cells {
-            rows: (self.rows.len() < row_count).then(|| self.rows.clone()),
-            values: self.values.clone(),
-        });
-        values::restart(&mut self.rows);
-        self.values.restart();
-        cells
+    /// The array for a batch of `rows` rows, unless it is NULL throughout. The next batch starts at row 0.
+    pub fn finish(&mut self, rows: usize) -> Option<ArrayRef> {
+        self.builder.finish(rows)
     }
 }
 
 impl Conversion {
     fn of(column: &Column) -> Self {
-        let field = match &column.source {
-            Source::Field(field) => field,
+        let (kind, is_key, type_override) = match &column.source {
+            Source::Field(field) => (field.declared.kind, field.is_key, field.type_override.as_ref()),
             Source::IsDeletion => return Self::Presence,
-            _ => return Self::Text,
+            Source::WholeRecord | Source::Meta => (declared::Kind::Object, false, None),
+            Source::RawId | Source::ExtractedAt | Source::Generation => (declared::Kind::Any, false, None),
         };
-        let kind = field.declared.kind;
         // The Python connector's columns have no zone even where their values do. Those get UTC.
-        let applies_offset = field.type_override.as_ref() != Some(&column.column_type)
+        let applies_offset = type_override != Some(&column.column_type)
             && !matches!(
                 kind,
                 declared::Kind::Timestamp { is_zoned: false } | declared::Kind::Time { is_zoned: false }
@@ -184,13 +198,13 @@ impl Conversion {
                     declared::Kind::Array => Some(Kind::Array),
                     _ => None,
                 },
-                is_key: field.is_key,
+                is_key,
             },
             ColumnType::Boolean => Self::Boolean,
             ColumnType::SmallInt => Self::Integer(i16::MIN.into()..=i16::MAX.into()),
             ColumnType::Integer => Self::Integer(i32::MIN.into()..=i32::MAX.into()),
             ColumnType::BigInt => Self::Integer(i64::MIN.into()..=i64::MAX.into()),
-            ColumnType::HugeInt => Self::Integer(i128::MIN..=i128::MAX),
+            ColumnType::HugeInt => Self::HugeInteger,
             ColumnType::Decimal { precision, scale } => Self::Decimal { precision, scale },
             ColumnType::Float => Self::Float,
             ColumnType::Double => Self::Double,
@@ -205,19 +219,13 @@ impl Conversion {
     }
 }
 
-/// A time with a zone travels as text that can be read in only one way.
-fn spell_zoned_time(clock: Clock, out: &mut String) -> Fit<Cell<'_>> {
+fn zoned_time(clock: Clock, out: &mut String) -> Coerced<Scalar<'_>> {
     if clock.offset.abs() > MAX_TIME_OFFSET {
-        return Fit::OutOfRange;
+        return Coerced::OutOfRange;
     }
-    let write_seconds = |seconds: i64, out: &mut String| {
-        let _ = write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-    };
     out.clear();
-    write_seconds(clock.micros / 1_000_000, out);
-    let _ = write!(out, ".{:06}{}", clock.micros % 1_000_000, if clock.offset < 0 { '-' } else { '+' });
-    write_seconds(clock.offset.abs(), out);
-    Fit::Exact(Cell::text(out))
+    write_zoned_time(clock, out);
+    Coerced::Exact(Scalar::Text(out))
 }
 
 fn decode_base64(text: &str) -> Option<Vec<u8>> {

@@ -1,16 +1,18 @@
 //! Turns blocks of input lines into typed batches, and reports what else the lines said.
 
 pub mod batch;
+mod builder;
 pub mod changes;
 mod column;
+pub mod convert;
 mod keys;
 pub mod number;
 mod record;
 mod router;
+pub mod spell;
 pub mod temporal;
 #[cfg(test)]
 mod tests;
-pub mod values;
 
 use std::collections::BTreeSet;
 
@@ -122,7 +124,9 @@ impl<'p> Decoder<'p> {
         };
         let plan = self.plan;
         self.streams[index]
-            .get_or_insert_with(|| RecordDecoder::new(&plan.streams[index], plan.run))
+            .get_or_insert_with(|| {
+                RecordDecoder::new(&plan.streams[index].columns, &plan.streams[index].config, plan.run)
+            })
             .decode(record, line);
         match decoded.events.last_mut() {
             Some(Event::Records { stream, count }) if *stream == index => *count += 1,

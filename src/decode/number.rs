@@ -1,46 +1,53 @@
 //! Numbers from their digits. Each function says whether its result is exactly what was written.
 
+use std::cmp::Ordering;
 use std::fmt::LowerExp;
 use std::str::FromStr;
 
-use super::changes::Fit;
+use super::changes::Coerced;
 
 #[inline]
-pub fn integer(text: &str) -> Fit<i128> {
+pub fn integer(text: &str) -> Coerced<i128> {
     if let Ok(small) = text.parse::<i64>() {
-        return Fit::Exact(small.into());
+        return Coerced::Exact(small.into());
     }
     match scaled(text, 0) {
-        Fit::Rounded(_) => Fit::WrongKind,
+        Coerced::Rounded(_) => Coerced::Invalid,
         other => other,
     }
 }
 
 /// The number in units of `10^-scale`, rounded half away from zero.
-pub fn scaled(text: &str, scale: u8) -> Fit<i128> {
+pub fn scaled(text: &str, scale: u8) -> Coerced<i128> {
     let text = trimmed(text);
     match Digits::parse(text) {
         Some(digits) => digits.scaled(scale),
-        None if text.parse::<f64>().is_ok_and(f64::is_infinite) => Fit::OutOfRange,
-        None => Fit::WrongKind,
+        None if text.parse::<f64>().is_ok_and(f64::is_infinite) => Coerced::OutOfRange,
+        None => Coerced::Invalid,
     }
 }
 
-pub fn decimal(text: &str, precision: u8, scale: u8) -> Fit<i128> {
+pub fn decimal(text: &str, precision: u8, scale: u8) -> Coerced<i128> {
     let limit = 10_u128.pow(precision.into());
-    scaled(text, scale).and_then(|units| if units.unsigned_abs() < limit { Fit::Exact(units) } else { Fit::OutOfRange })
+    scaled(text, scale)
+        .and_then(|units| if units.unsigned_abs() < limit { Coerced::Exact(units) } else { Coerced::OutOfRange })
 }
 
 #[inline]
-pub fn boolean(text: &str) -> Fit<bool> {
+pub fn boolean(text: &str) -> Coerced<bool> {
     match trimmed(text) {
-        text if text.eq_ignore_ascii_case("true") => Fit::Exact(true),
-        text if text.eq_ignore_ascii_case("false") => Fit::Exact(false),
+        text if text.eq_ignore_ascii_case("true") => Coerced::Exact(true),
+        text if text.eq_ignore_ascii_case("false") => Coerced::Exact(false),
         text => match integer(text) {
-            Fit::Exact(bit @ (0 | 1)) => Fit::Exact(bit == 1),
-            _ => Fit::WrongKind,
+            Coerced::Exact(bit @ (0 | 1)) => Coerced::Exact(bit == 1),
+            _ => Coerced::Invalid,
         },
     }
+}
+
+/// Compares two numbers exactly, however many digits they have. `None` unless both read as finite numbers.
+pub fn compare(a: &str, b: &str) -> Option<Ordering> {
+    Some(Digits::parse(trimmed(a))?.compare(&Digits::parse(trimmed(b))?))
 }
 
 pub trait Float: FromStr + LowerExp + zmij::Float + Into<f64> {
@@ -58,29 +65,30 @@ impl Float for f64 {
 
 /// The nearest float. It is exact when printing it gives the same digits back.
 #[inline]
-pub fn float<F: Float>(text: &str) -> Fit<f64> {
+pub fn float<F: Float>(text: &str) -> Coerced<f64> {
     /// No float lies exactly on a number with more significant digits.
     const MOST_DIGITS: usize = 767;
 
     let text = trimmed(text);
-    let Ok(float) = text.parse::<F>() else { return Fit::WrongKind };
+    let Ok(float) = text.parse::<F>() else { return Coerced::Invalid };
     let value: f64 = float.into();
     if text.len() <= F::SAFE_DIGITS && (1e-30..1e30).contains(&value.abs()) {
-        return Fit::Exact(value);
+        return Coerced::Exact(value);
     }
     // What parses as a float but has no digits is NaN or an infinity.
-    let Some(written) = Digits::parse(text) else { return Fit::Exact(value) };
+    let Some(written) = Digits::parse(text) else { return Coerced::Exact(value) };
     if value.is_infinite() {
-        return Fit::OutOfRange;
+        return Coerced::OutOfRange;
     }
-    let is_written =
-        |printed: &str| printed == text || Digits::parse(printed).is_some_and(|printed| printed == written);
+    let is_written = |printed: &str| {
+        printed == text || Digits::parse(printed).is_some_and(|printed| printed.compare(&written).is_eq())
+    };
     // Printers break ties in the last digit differently, and some print all 17 digits. More must be exact.
     let digits = if written.count() <= f64::DIGITS as usize + 2 { written.count().max(1) } else { MOST_DIGITS };
     let is_exact = is_written(zmij::Buffer::new().format_finite(float))
         || is_written(&format!("{float:e}"))
         || is_written(&format!("{float:.*e}", digits - 1));
-    Fit::exact_if(is_exact, value)
+    Coerced::exact_if(is_exact, value)
 }
 
 /// A number as its significant digits times a power of ten. Zero has no digits.
@@ -131,12 +139,12 @@ impl<'a> Digits<'a> {
         self.runs[0].bytes().chain(self.runs[1].bytes()).map(|digit| digit - b'0')
     }
 
-    fn scaled(&self, scale: u8) -> Fit<i128> {
+    fn scaled(&self, scale: u8) -> Coerced<i128> {
         if self.count() == 0 {
-            return Fit::Exact(0);
+            return Coerced::Exact(0);
         }
         let shift = self.exponent + i64::from(scale);
-        let Ok(kept) = usize::try_from(self.count() as i64 + shift.min(0)) else { return Fit::Rounded(0) };
+        let Ok(kept) = usize::try_from(self.count() as i64 + shift.min(0)) else { return Coerced::Rounded(0) };
         let rounds_up = self.iter().nth(kept).is_some_and(|digit| digit >= 5);
         let units = || {
             let mut digits = self.iter().take(kept);
@@ -145,14 +153,18 @@ impl<'a> Digits<'a> {
             let size = size.checked_add(rounds_up.into())?;
             if self.is_negative { 0_i128.checked_sub_unsigned(size) } else { size.try_into().ok() }
         };
-        units().map_or(Fit::OutOfRange, |units| Fit::exact_if(shift >= 0, units))
+        units().map_or(Coerced::OutOfRange, |units| Coerced::exact_if(shift >= 0, units))
     }
-}
 
-impl PartialEq for Digits<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.iter().eq(other.iter())
-            && (self.count() == 0 || (self.is_negative, self.exponent) == (other.is_negative, other.exponent))
+    fn compare(&self, other: &Self) -> Ordering {
+        let sign = |number: &Self| i8::from(number.count() > 0) * if number.is_negative { -1 } else { 1 };
+        let magnitude = |number: &Self| number.count() as i64 + number.exponent;
+        let by_size = magnitude(self).cmp(&magnitude(other)).then_with(|| self.iter().cmp(other.iter()));
+        match (sign(self), sign(other)) {
+            (1, 1) => by_size,
+            (-1, -1) => by_size.reverse(),
+            (own, others) => own.cmp(&others),
+        }
     }
 }
 
@@ -177,7 +189,7 @@ fn split_digits(text: &str) -> (&str, &str) {
 mod tests {
     use proptest::prelude::*;
 
-    use super::Fit::*;
+    use super::Coerced::*;
     use super::*;
 
     #[test]
@@ -190,13 +202,13 @@ mod tests {
             ("-170141183460469231731687303715884105728", Exact(i128::MIN)),
             ("170141183460469231731687303715884105728", OutOfRange),
             ("1e99999999999999999999", OutOfRange),
-            ("1.5", WrongKind),
-            ("1e-999", WrongKind),
-            ("0x10", WrongKind),
-            ("1_000", WrongKind),
-            ("1e", WrongKind),
-            (".", WrongKind),
-            ("NaN", WrongKind),
+            ("1.5", Invalid),
+            ("1e-999", Invalid),
+            ("0x10", Invalid),
+            ("1_000", Invalid),
+            ("1e", Invalid),
+            (".", Invalid),
+            ("NaN", Invalid),
         ] {
             assert_eq!(integer(text), expected, "{text}");
         }
@@ -215,7 +227,7 @@ mod tests {
             ("9007199254740993", Rounded(2_f64.powi(53))),
             ("1e-400", Rounded(0.0)),
             ("1e400", OutOfRange),
-            ("1,5", WrongKind),
+            ("1,5", Invalid),
         ] {
             assert_eq!(float::<f64>(text), expected, "{text}");
         }
@@ -238,9 +250,16 @@ mod tests {
             let power = 10_i128.pow(shift.unsigned_abs());
             let expected = match shift {
                 0.. => Exact(digits * power),
-                _ => Fit::exact_if(digits % power == 0, (digits + digits.signum() * power / 2) / power),
+                _ => Coerced::exact_if(digits % power == 0, (digits + digits.signum() * power / 2) / power),
             };
             prop_assert_eq!(scaled(&text, scale), expected, "{}", text);
+        }
+
+        #[test]
+        fn comparing_agrees_with_integer_arithmetic(a in -1200..1200_i64, b in -1200..1200_i64, shift in 0..4_u32) {
+            let compared = compare(&format!("{a}.0e{shift}"), &format!(" {b:+06}"));
+            prop_assert_eq!(compared, Some((a * 10_i64.pow(shift)).cmp(&b)));
+            prop_assert_eq!(compare(&format!("{a}e{shift}"), &(a * 10_i64.pow(shift)).to_string()), Some(Ordering::Equal));
         }
 
         #[test]

@@ -1,184 +1,188 @@
 //! Decodes one stream's records into the batch that is being built.
 
+use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
+use uuid::Uuid;
 
-use super::batch::Batch;
-use super::changes::{Change, Fit, MetaWriter};
+use super::batch::{self, Batch};
+use super::builder::Scalar;
+use super::changes::{Change, Entry, Meta};
 use super::column::ColumnDecoder;
 use super::keys::Keys;
 use super::number;
-use super::values::{self, Cell};
-use crate::plan::StreamPlan;
 use crate::plan::bookkeeping::RunId;
 use crate::plan::columns::{Column, Source};
-use crate::protocol::json::{Kind, Value};
+use crate::plan::stream_config::StreamConfig;
+use crate::protocol::json::Value;
 use crate::protocol::message::{Line, Record};
+use crate::schema::ColumnType;
 use crate::schema::metadata::DELETED_AT_FIELD;
 
 pub(super) struct RecordDecoder {
-    keys: Keys,
-    /// For each top-level field, the columns that it feeds.
-    targets: Vec<Vec<Target>>,
-    own: OwnColumns,
-    run: RunId,
-    rows: RowWriter,
-    lines: Vec<u64>,
-}
-
-struct Target {
-    column: usize,
-    /// Leads from the field's value to the column's.
-    path: Vec<String>,
-}
-
-/// The places of the columns that no field feeds.
-#[derive(Default)]
-struct OwnColumns {
-    extracted_at: usize,
-    meta: usize,
-    whole_record: Option<usize>,
-}
-
-/// Puts values into their columns, and keeps account of those that do not fit.
-struct RowWriter {
+    schema: SchemaRef,
     columns: Vec<ColumnDecoder>,
-    /// Each column's name in change entries.
-    labels: Vec<String>,
-    row: u32,
-    /// The current row's changes, by column, with the original text.
-    changes: Vec<(usize, Change, String)>,
-    change_counts: Vec<u64>,
-    meta: MetaWriter,
+    keys: Keys,
+    /// For each top-level field, the columns that it fills, each with the path from the field's value to its own.
+    readers: Vec<Vec<(usize, Vec<String>)>>,
+    metadata: Metadata,
+    changes: Changes,
+    rows: usize,
+    last_line: u64,
     scratch: String,
 }
 
-impl RecordDecoder {
-    pub fn new(plan: &StreamPlan, run: RunId) -> Self {
-        let mut targets: IndexMap<&str, Vec<Target>> = IndexMap::new();
-        let mut own = OwnColumns::default();
-        for (column, Column { source, .. }) in plan.columns.iter().enumerate() {
-            let mut feed = |field, path| targets.entry(field).or_default().push(Target { column, path });
-            match source {
-                Source::Field(field) => feed(&field.path[0], field.path[1..].to_vec()),
-                Source::IsDeletion => feed(DELETED_AT_FIELD, Vec::new()),
-                Source::WholeRecord => own.whole_record = Some(column),
-                Source::ExtractedAt => own.extracted_at = column,
-                Source::Meta => own.meta = column,
-                Source::RawId | Source::Generation => {}
-            }
-        }
-        let keys = Keys::new(targets.keys().copied());
-        Self { keys, targets: targets.into_values().collect(), own, run, rows: RowWriter::new(plan), lines: Vec::new() }
-    }
-
-    #[inline]
-    pub fn decode(&mut self, record: &Record, line: u64) {
-        let follows_own_record = self.lines.last().is_some_and(|last| last + 1 == line);
-        if !(follows_own_record && record.has_keys_of_previous_line) {
-            self.keys.match_members(record.fields);
-        }
-        let rows = &mut self.rows;
-        rows.row = self.lines.len() as u32;
-        self.lines.push(line);
-
-        for &(field, place) in &self.keys.matched {
-            let value = record.fields[place].value;
-            for Target { column, path } in self.targets[field].iter().filter(|_| !value.is_null()) {
-                if path.is_empty() {
-                    rows.write(*column, value, &record.line);
-                } else {
-                    rows.write_nested(*column, value, path, &record.line);
-                }
-            }
-        }
-        if let Some(column) = self.own.whole_record {
-            rows.write_nested(column, record.whole(), &[], &record.line);
-        }
-
-        let now = || record.emitted_at.is_null().then(|| self.run.started_at_millis() * 1000);
-        match emitted_at_micros(record.emitted_at).or_else(now) {
-            Some(micros) => rows.columns[self.own.extracted_at].push(rows.row, Cell::Whole(micros.into())),
-            None => rows.note_change(self.own.extracted_at, Change::OutOfRange, record.emitted_at, &record.line),
-        }
-        if !rows.changes.is_empty() || !record.meta.is_null() {
-            rows.write_meta(self.own.meta, record.meta);
-        }
-    }
-
-    /// The rows since the last call, if there are any.
-    pub fn take_batch(&mut self) -> Option<Batch> {
-        // Without rows, this is the call that frees the room that was kept for them.
-        if self.lines.capacity() == 0 {
-            return None;
-        }
-        let RowWriter { columns, change_counts, scratch, .. } = &mut self.rows;
-        let mut batch = Batch {
-            columns: columns.iter_mut().map(|column| column.take_cells(self.lines.len())).collect(),
-            lines: self.lines.clone(),
-            changes: change_counts.iter_mut().map(std::mem::take).enumerate().filter(|(_, count)| *count > 0).collect(),
-            undeclared_keys: std::mem::take(&mut self.keys.undeclared),
-        };
-        if self.own.whole_record.is_some() {
-            batch.undeclared_keys.clear();
-        }
-        *scratch = String::new();
-        values::restart(&mut self.lines);
-        (!batch.lines.is_empty()).then_some(batch)
-    }
+/// The places of the columns that no field fills, and what goes into them.
+struct Metadata {
+    raw_id: usize,
+    is_raw_id_text: bool,
+    extracted_at: usize,
+    meta: usize,
+    generation: Option<(usize, i64)>,
+    whole_record: Option<usize>,
+    run: RunId,
+    sync_id: i64,
+    unchanged_meta: String,
 }
 
-impl RowWriter {
-    fn new(plan: &StreamPlan) -> Self {
+/// Keeps account of the values that do not fit.
+struct Changes {
+    /// Each column's name in change entries.
+    labels: Vec<String>,
+    /// The current row's entries, each with its column.
+    entries: Vec<(usize, Entry)>,
+    counts: Vec<u64>,
+}
+
+impl RecordDecoder {
+    pub fn new(columns: &[Column], config: &StreamConfig, run: RunId) -> Self {
+        let mut readers: IndexMap<&str, Vec<_>> = IndexMap::new();
+        let mut metadata = Metadata {
+            raw_id: 0,
+            is_raw_id_text: false,
+            extracted_at: 0,
+            meta: 0,
+            generation: None,
+            whole_record: None,
+            run,
+            sync_id: config.sync_id,
+            unchanged_meta: Meta::new(config.sync_id).to_string(),
+        };
+        for (index, column) in columns.iter().enumerate() {
+            let mut read = |field, path| readers.entry(field).or_default().push((index, path));
+            match &column.source {
+                Source::Field(field) => read(&field.path[0], field.path[1..].to_vec()),
+                Source::IsDeletion => read(DELETED_AT_FIELD, Vec::new()),
+                Source::WholeRecord => metadata.whole_record = Some(index),
+                Source::RawId => {
+                    (metadata.raw_id, metadata.is_raw_id_text) = (index, column.column_type != ColumnType::Uuid);
+                }
+                Source::ExtractedAt => metadata.extracted_at = index,
+                Source::Meta => metadata.meta = index,
+                Source::Generation => metadata.generation = config.generation.map(|generation| (index, generation)),
+            }
+        }
+        let labels = columns.iter().map(Column::label).collect();
         Self {
-            columns: plan.columns.iter().map(ColumnDecoder::new).collect(),
-            labels: plan.columns.iter().map(Column::label).collect(),
-            row: 0,
-            changes: Vec::new(),
-            change_counts: vec![0; plan.columns.len()],
-            meta: MetaWriter::new(plan.config.sync_id),
+            schema: batch::schema(columns),
+            columns: columns.iter().map(ColumnDecoder::new).collect(),
+            keys: Keys::new(readers.keys().copied()),
+            readers: readers.into_values().collect(),
+            metadata,
+            changes: Changes { labels, entries: Vec::new(), counts: vec![0; columns.len()] },
+            rows: 0,
+            last_line: 0,
             scratch: String::new(),
         }
     }
 
-    #[inline(always)]
-    fn write(&mut self, column: usize, value: Value, line: &Line) {
-        let change = self.columns[column].decode(self.row, value, &mut self.scratch);
-        if let Some(change) = change.or_else(|| line.before_repair(value.text).map(|_| Change::Repaired)) {
-            self.note_change(column, change, value, line);
+    #[inline]
+    pub fn decode(&mut self, record: &Record, line: u64) {
+        let follows_own_record = self.rows > 0 && self.last_line + 1 == line;
+        if !(follows_own_record && record.has_keys_of_previous_line) {
+            self.keys.match_members(record.fields);
         }
+        let Self { columns, changes, scratch, rows: row, .. } = self;
+        for &(field, place) in &self.keys.matched {
+            let value = record.fields[place].value;
+            for (column, path) in self.readers[field].iter().filter(|_| !value.is_null()) {
+                let mut report = |change, value: Value| changes.note(*column, change, value, &record.line);
+                if path.is_empty() {
+                    report(columns[*column].decode(*row, value, scratch), value);
+                } else {
+                    columns[*column].decode_at(*row, value, path, scratch, &mut report);
+                }
+            }
+        }
+        if let Some(column) = self.metadata.whole_record {
+            let mut report = |change, value: Value| changes.note(column, change, value, &record.line);
+            columns[column].decode_at(*row, record.whole(), &[], scratch, &mut report);
+        }
+        self.append_metadata(record, line);
+        (self.rows, self.last_line) = (self.rows + 1, line);
     }
 
-    fn write_nested(&mut self, column: usize, value: Value, path: &[String], line: &Line) {
-        match (value.kind, path) {
-            (Kind::Null, _) => {}
-            (_, []) => self.write(column, value, line),
-            (Kind::Object, [key, rest @ ..]) => self.write_nested(column, value.get(key), rest, line),
-            _ => match Value::parse(&value.content()) {
-                Ok(inner) if inner.kind == Kind::Object => self.write_nested(column, inner, path, line),
-                _ => self.note_change(column, Change::WrongKind, value, line),
-            },
+    #[inline]
+    fn append_metadata(&mut self, record: &Record, line: u64) {
+        let Self { columns, metadata, changes, rows: row, .. } = self;
+        let raw_id = Uuid::from_u128(metadata.run.raw_id(line));
+        if metadata.is_raw_id_text {
+            columns[metadata.raw_id].append(*row, Scalar::Text(raw_id.hyphenated().encode_lower(&mut [0; 36])));
+        } else {
+            columns[metadata.raw_id].append(*row, Scalar::Uuid(raw_id.into_bytes()));
+        }
+        if let Some((column, generation)) = metadata.generation {
+            columns[column].append(*row, Scalar::Int64(generation));
+        }
+
+        let now = || record.emitted_at.is_null().then(|| metadata.run.started_at_millis() * 1000);
+        match emitted_at_micros(record.emitted_at).or_else(now) {
+            Some(micros) => columns[metadata.extracted_at].append(*row, Scalar::Int64(micros)),
+            None => changes.add(metadata.extracted_at, Change::OutOfRange, record.emitted_at, &record.line),
+        }
+
+        let mut entries = if record.meta.is_null() { Vec::new() } else { Entry::parse_all(record.meta.get("changes")) };
+        if entries.is_empty() && changes.entries.is_empty() {
+            return columns[metadata.meta].append(*row, Scalar::Text(&metadata.unchanged_meta));
+        }
+        changes.entries.sort_by_key(|(column, _)| *column);
+        entries.extend(changes.entries.drain(..).map(|(_, entry)| entry));
+        let meta = Meta { entries, ..Meta::new(metadata.sync_id) };
+        columns[metadata.meta].append(*row, Scalar::Text(&meta.to_string()));
+    }
+
+    /// The rows since the last call, if there are any.
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        let rows = Some(std::mem::take(&mut self.rows)).filter(|rows| *rows > 0)?;
+        self.scratch = String::new();
+        let arrays = self.columns.iter_mut().map(|column| column.finish(rows));
+        let counts = self.changes.counts.iter_mut().map(std::mem::take);
+        let mut batch = Batch {
+            rows: batch::assemble(&self.schema, arrays, rows).expect("the schema and the arrays have the same columns"),
+            changes: counts.enumerate().filter(|(_, count)| *count > 0).collect(),
+            undeclared_keys: std::mem::take(&mut self.keys.undeclared),
+        };
+        if self.metadata.whole_record.is_some() {
+            batch.undeclared_keys.clear();
+        }
+        Some(batch)
+    }
+}
+
+impl Changes {
+    /// Adds an entry if the column changed the value, or if a lone surrogate in it became U+FFFD.
+    #[inline(always)]
+    fn note(&mut self, column: usize, change: Option<Change>, value: Value, line: &Line) {
+        if let Some(change) = change.or_else(|| line.before_repair(value.text).map(|_| Change::Altered)) {
+            self.add(column, change, value, line);
         }
     }
 
     #[cold]
-    fn note_change(&mut self, column: usize, change: Change, value: Value, line: &Line) {
-        let original = line.before_repair(value.text).unwrap_or_else(|| value.compact(&mut self.scratch));
-        self.changes.push((column, change, original.to_owned()));
-        self.change_counts[column] += 1;
-    }
-
-    fn write_meta(&mut self, column: usize, source_meta: Value) {
-        self.meta.start();
-        for entry in source_meta.get("changes").items() {
-            self.meta.pass_on(entry.compact(&mut self.scratch));
-        }
-        self.changes.sort_unstable_by_key(|(column, ..)| *column);
-        for (column, change, original) in self.changes.drain(..) {
-            self.meta.add(&self.labels[column], change, &original);
-        }
-        if let Some(text) = self.meta.finish() {
-            self.columns[column].push(self.row, Cell::text(text));
-        }
+    fn add(&mut self, column: usize, change: Change, value: Value, line: &Line) {
+        let mut scratch = String::new();
+        let original = line.before_repair(value.text).unwrap_or_else(|| value.compact(&mut scratch));
+        self.entries.push((column, Entry::new(&self.labels[column], change, original)));
+        self.counts[column] += 1;
     }
 }
 
@@ -188,10 +192,7 @@ fn emitted_at_micros(emitted_at: Value) -> Option<i64> {
     let text = emitted_at.content();
     let thousandths = match text.parse::<i64>() {
         Ok(whole) => whole.checked_mul(1000)?,
-        Err(_) => match number::scaled(&text, 3) {
-            Fit::Exact(thousandths) | Fit::Rounded(thousandths) => thousandths.try_into().ok()?,
-            Fit::OutOfRange | Fit::WrongKind => return None,
-        },
+        Err(_) => number::scaled(&text, 3).value()?.try_into().ok()?,
     };
     match thousandths / 1000 {
         // PyAirbyte's cache sends seconds. As milliseconds, these would lie in early 1970.

@@ -4,11 +4,11 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use super::changes::Fit;
+use super::changes::Coerced;
 use super::number::trimmed;
 
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
+pub(super) const SECOND: i64 = 1_000_000;
+pub(super) const DAY: i64 = 86_400 * SECOND;
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 /// A time of day as it was written.
@@ -30,16 +30,16 @@ impl Clock {
 
 /// Days since 1970, with `±i32::MAX` for the infinities. A time of day is cut off.
 #[inline]
-pub fn date(text: &str) -> Fit<i32> {
+pub fn date(text: &str) -> Coerced<i32> {
     match Reader::new(text).moment() {
-        Some(moment) => moment.and_then(|(days, clock)| Fit::exact_if(clock.micros == 0, days)),
+        Some(moment) => moment.and_then(|(days, clock)| Coerced::exact_if(clock.micros == 0, days)),
         None => infinity(text).map(|sign| i32::from(sign) * i32::MAX),
     }
 }
 
 /// Microseconds since 1970, with `±i64::MAX` for the infinities.
 #[inline]
-pub fn timestamp(text: &str, applies_offset: bool) -> Fit<i64> {
+pub fn timestamp(text: &str, applies_offset: bool) -> Coerced<i64> {
     match Reader::new(text).moment() {
         Some(moment) => moment.map(|(days, clock)| {
             i64::from(days) * DAY + clock.micros - if applies_offset { clock.offset * SECOND } else { 0 }
@@ -48,16 +48,16 @@ pub fn timestamp(text: &str, applies_offset: bool) -> Fit<i64> {
     }
 }
 
-pub fn time(text: &str) -> Fit<Clock> {
+pub fn time(text: &str) -> Coerced<Clock> {
     let mut reader = Reader::new(text);
-    reader.clock(false).filter(|_| reader.0.is_empty()).unwrap_or(Fit::WrongKind)
+    reader.clock(false).filter(|_| reader.0.is_empty()).unwrap_or(Coerced::Invalid)
 }
 
-fn infinity(text: &str) -> Fit<i8> {
+fn infinity(text: &str) -> Coerced<i8> {
     match text.trim().to_ascii_lowercase().as_str() {
-        "infinity" | "+infinity" => Fit::Exact(1),
-        "-infinity" => Fit::Exact(-1),
-        _ => Fit::WrongKind,
+        "infinity" | "+infinity" => Coerced::Exact(1),
+        "-infinity" => Coerced::Exact(-1),
+        _ => Coerced::Invalid,
     }
 }
 
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
 
     /// A date with an optional time, and nothing after it.
     #[inline]
-    fn moment(mut self) -> Option<Fit<(i32, Clock)>> {
+    fn moment(mut self) -> Option<Coerced<(i32, Clock)>> {
         let is_negative = self.eat("-");
         let is_signed = is_negative || self.eat("+");
         let is_compact = !is_signed && self.digits().len() == "YYYYMMDD".len();
@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
         };
 
         let mut is_before_christ = self.era();
-        let mut clock = Fit::Exact(Clock::default());
+        let mut clock = Coerced::Exact(Clock::default());
         if self.eat("T") || self.eat(" ") {
             clock = self.clock(is_compact)?;
             is_before_christ = is_before_christ.or_else(|| self.era());
@@ -103,14 +103,14 @@ impl<'a> Reader<'a> {
             _ => year,
         };
         if !(NaiveDate::MIN.year()..=NaiveDate::MAX.year()).contains(&(year as i32)) {
-            return Some(Fit::OutOfRange);
+            return Some(Coerced::OutOfRange);
         }
         let days = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?.to_epoch_days();
         Some(clock.map(|clock| (days, clock)))
     }
 
     #[inline(always)]
-    fn clock(&mut self, may_omit_colons: bool) -> Option<Fit<Clock>> {
+    fn clock(&mut self, may_omit_colons: bool) -> Option<Coerced<Clock>> {
         let hour = self.number(1, 2)?;
         let has_colons = self.eat(":");
         if !has_colons && !may_omit_colons {
@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
         if minute > 59 || second > Some(59) || micros > DAY {
             return None;
         }
-        Some(Fit::exact_if(is_exact, Clock { micros, offset: self.offset()? }))
+        Some(Coerced::exact_if(is_exact, Clock { micros, offset: self.offset()? }))
     }
 
     /// Zero if there is no zone, and `None` if there is a malformed one.
@@ -221,7 +221,7 @@ mod tests {
     use chrono::{DateTime, FixedOffset};
     use proptest::prelude::*;
 
-    use super::Fit::*;
+    use super::Coerced::*;
     use super::*;
 
     #[test]
@@ -245,7 +245,7 @@ mod tests {
             "0000-01-01 BC",
             "2024-01-02é",
         ] {
-            assert_eq!(timestamp(text, true), WrongKind, "{text}");
+            assert_eq!(timestamp(text, true), Invalid, "{text}");
         }
         assert_eq!(timestamp("999999-01-01", true), OutOfRange);
     }

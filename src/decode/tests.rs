@@ -1,14 +1,15 @@
 //! What a decoder remembers from one line must never change what it makes of the next.
 
+use arrow::array::AsArray;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
-use super::values::Values;
 use super::*;
 use crate::config::Config;
 use crate::plan::snapshot::Snapshot;
 use crate::plan::stream_config::StreamConfig;
+use crate::schema::metadata::RAW_ID;
 
 /// Two streams with the same fields in opposite orders, so that one's matches are wrong for the other.
 fn plan() -> Plan {
@@ -26,13 +27,11 @@ fn plan() -> Plan {
 fn describe(decoded: Decoded) -> Vec<(u64, String)> {
     let mut rows = Vec::new();
     for (stream, batch) in &decoded.batches {
-        for (row, &line) in batch.lines.iter().enumerate() {
-            let text_of = |cells: &batch::Cells| {
-                let index = cells.rows.as_ref().map_or(Some(row), |rows| rows.iter().position(|&at| at == row as u32));
-                let Values::Strings(strings) = &cells.values else { return None };
-                Some(String::from_utf8_lossy(strings.get(index?)).into_owned())
-            };
-            let values: Vec<_> = batch.columns.iter().map(|cells| text_of(cells.as_ref()?)).collect();
+        let raw_ids = batch.rows[RAW_ID].as_fixed_size_binary();
+        for (row, raw_id) in raw_ids.iter().flatten().enumerate() {
+            let line = u32::from_be_bytes(raw_id[12..].try_into().unwrap()).into();
+            let texts = batch.rows.columns().iter().filter_map(|column| column.as_string_opt::<i32>());
+            let values: Vec<_> = texts.map(|texts| texts.iter().nth(row)).collect();
             rows.push((line, format!("{stream} {values:?}")));
         }
     }

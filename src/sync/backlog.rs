@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::pace::{Pace, Portion};
-use crate::decode::batch::{Batch, Slice, take_rows};
+use crate::decode::batch::Batch;
 use crate::plan::Plan;
-use crate::warehouse::{Route, Work};
+use crate::warehouse::{Route, Slice, Work, take_rows};
 
 pub struct Backlog<'p> {
     plan: &'p Plan,
@@ -37,9 +37,10 @@ impl<'p> Backlog<'p> {
     }
 
     pub fn add(&mut self, stream: usize, batch: Batch) {
-        let (queue, slice) = (&mut self.queues[stream], Slice::whole(batch));
+        let (queue, slice) =
+            (&mut self.queues[stream], Slice { bytes: batch.rows.get_array_memory_size(), rows: batch.rows });
         queue.unswapped_since = queue.unswapped_since.map(|line| line.min(slice.first_line()));
-        queue.rows += slice.rows.len();
+        queue.rows += slice.rows.num_rows();
         queue.bytes += slice.bytes;
         queue.slices.push_back(slice);
     }

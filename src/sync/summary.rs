@@ -40,8 +40,8 @@ impl<'p> Summary<'p> {
     pub fn note(&mut self, decoded: &Decoded) {
         for (stream, batch) in &decoded.batches {
             let tally = &mut self.streams[*stream];
-            tally.received += batch.lines.len() as u64;
-            self.received += batch.lines.len() as u64;
+            tally.received += batch.rows.num_rows() as u64;
+            self.received += batch.rows.num_rows() as u64;
             for &(column, count) in &batch.changes {
                 *tally.changes.entry(column).or_default() += count;
             }

@@ -2,16 +2,49 @@
 
 use std::sync::Arc;
 
-use super::feed::{Feed, Reading};
 use super::lease::Lease;
 use super::session::Session;
 use super::settle::Settle;
 use super::sql;
 use super::steps::RowCounts;
-use crate::decode::batch::{Slice, row_count};
 use crate::error::Result;
 use crate::plan::steps::Step;
 use crate::plan::{Plan, StreamPlan};
+use crate::target::duckdb::scan::Scan;
+
+/// Some consecutive rows of a batch, and their share of its memory.
+pub struct Slice {
+    pub rows: arrow::array::RecordBatch,
+    pub bytes: usize,
+}
+
+impl Slice {
+    pub fn first_line(&self) -> u64 {
+        use arrow::array::AsArray;
+        let ids = &self.rows[crate::schema::metadata::RAW_ID];
+        let id = match ids.as_string_opt::<i32>() {
+            Some(ids) => uuid::Uuid::parse_str(ids.value(0)),
+            None => uuid::Uuid::from_slice(ids.as_fixed_size_binary().value(0)),
+        };
+        id.unwrap_or_default().as_u128() as u64 & ((1 << 40) - 1)
+    }
+}
+
+/// Takes up to `count` rows off the front of `slices`.
+pub fn take_rows(slices: &mut std::collections::VecDeque<Slice>, mut count: usize) -> Vec<Slice> {
+    let mut taken = Vec::new();
+    while count > 0
+        && let Some(Slice { rows, bytes }) = slices.pop_front()
+    {
+        let (all, wanted) = (rows.num_rows(), count.min(rows.num_rows()));
+        taken.push(Slice { rows: rows.slice(0, wanted), bytes: bytes * wanted / all });
+        if wanted < all {
+            slices.push_front(Slice { rows: rows.slice(wanted, all - wanted), bytes: bytes - bytes * wanted / all });
+        }
+        count -= wanted;
+    }
+    taken
+}
 
 /// What one transaction does for one stream.
 pub struct Work {
@@ -25,7 +58,7 @@ pub struct Work {
 
 impl Work {
     pub fn row_count(&self) -> usize {
-        row_count(&self.rows)
+        self.rows.iter().map(|slice| slice.rows.num_rows()).sum()
     }
 
     pub fn bytes(&self) -> usize {
@@ -49,7 +82,7 @@ struct Offered<'p> {
     stream: &'p StreamPlan,
     /// The name of the temporary table that holds the rows, if they go to MotherDuck.
     upload: Option<String>,
-    feed: Feed,
+    feed: Scan,
     row_count: usize,
     route: Route,
     steps: Vec<Step>,
@@ -57,7 +90,7 @@ struct Offered<'p> {
 
 impl Offered<'_> {
     fn feed_query(&self) -> String {
-        sql::feed_query(self.stream, self.feed.id())
+        sql::feed_query(self.stream, &self.feed.relation())
     }
 
     fn query(&self) -> String {
@@ -106,13 +139,13 @@ impl Session {
             // A merge has no order to keep. But each thread leaves a thin row group, so it should fill several.
             Route::Publish if stream.dedup().is_some() => {
                 let worthwhile = row_count.div_ceil(4 * self.geometry().row_group_rows);
-                Reading::Repeatedly { threads: worthwhile.min(self.resources.threads) }
+                worthwhile.min(self.resources.threads)
             }
-            _ if self.is_remote() => Reading::Repeatedly { threads: 1 },
-            _ => Reading::Once,
+            _ => 1,
         };
         let upload = (self.is_remote() && row_count > 0).then(|| sql::upload_table(work.stream));
-        let feed = Feed::new(plan, work.stream, work.rows, reading);
+        let empty = arrow::array::RecordBatch::new_empty(crate::decode::batch::schema(&stream.columns));
+        let feed = Scan::new(work.rows.into_iter().map(|slice| slice.rows).chain([empty]).collect(), reading);
         Offered { stream, upload, feed, row_count, route: work.route, steps: work.steps }
     }
 

@@ -5,7 +5,6 @@
 mod commit;
 mod engine;
 mod errors;
-mod feed;
 mod file;
 mod geometry;
 mod lease;
@@ -18,9 +17,8 @@ mod sql;
 mod stand_in;
 mod steps;
 mod survey;
-mod vector;
 
-pub use commit::{Route, Work};
+pub use commit::{Route, Slice, Work, take_rows};
 pub use engine::Resources;
 pub use geometry::Geometry;
 pub use session::{Access, Session};

@@ -77,7 +77,6 @@ fn has_parameter(address: &MotherDuck, name: &str) -> bool {
 /// The extension keeps its downloads under `HOME`, which a container may leave unset or read-only.
 ///
 /// Must run before any other thread starts.
-#[allow(unsafe_code)]
 pub fn ensure_writable_home() -> Result<()> {
     if std::env::var_os("HOME").is_some_and(|home| access(&*home, Access::WRITE_OK).is_ok()) {
         return Ok(());
@@ -90,9 +89,7 @@ pub fn ensure_writable_home() -> Result<()> {
             home.display()
         ))
     })?;
-    // SAFETY: no other thread exists yet. The extension reads the variable itself, so no option can replace it.
-    unsafe { std::env::set_var("HOME", home) };
-    Ok(())
+    crate::target::duckdb::scan::set_home(&home).map_err(Error::bug)
 }
 
 /// Runs `call` on a thread that is left behind if it takes too long, since remote calls can hang for ever.

@@ -11,11 +11,12 @@ use super::errors::classify;
 use super::geometry::Geometry;
 use super::lease::Lease;
 use super::sql::Sql;
-use super::{feed, file, motherduck};
+use super::{file, motherduck};
 use crate::config::{Config, EngineOptions, Target};
 use crate::error::{Error, FailureKind, Result};
 use crate::failpoint;
 use crate::protocol::output;
+use crate::target::duckdb::scan;
 
 const RETRIES: usize = 5;
 const FIRST_RETRY_DELAY_MS: usize = 500;
@@ -109,7 +110,7 @@ impl Session {
             Target::Memory => file::connect(None, &self.options, self.access)?,
             Target::MotherDuck(address) => motherduck::connect(address, &self.options)?,
         };
-        feed::register(&link.connection).map_err(Error::bug)?;
+        scan::register(&link.connection).map_err(Error::bug)?;
         self.sql = Sql::new(&link.database, self.is_remote().then(|| fastrand::u32(..)));
         (self.connection, self.resources) = (Some(link.connection), resources);
         Ok(())

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use memchr::memchr_iter;
 
-use super::{Form, Kind, Scanner, SyntaxError, Value};
+use super::{Cleanup, Kind, Scanner, SyntaxError, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keys {
@@ -19,10 +19,10 @@ impl Value<'_> {
     /// The value without white space, needless escapes or repeated keys. Numbers keep their digits.
     #[inline]
     pub fn compact<'s>(&'s self, scratch: &'s mut String) -> &'s str {
-        match self.form {
-            Form::Plain => self.text,
-            Form::Loose => self.rewrite(Keys::AsGiven, scratch),
-            Form::Repeating => self.rewrite(Keys::LastWins, scratch),
+        match self.cleanup {
+            Cleanup::None => self.text,
+            Cleanup::Minify => self.rewrite(Keys::AsGiven, scratch),
+            Cleanup::DuplicateKeys => self.rewrite(Keys::LastWins, scratch),
         }
     }
 
@@ -38,7 +38,8 @@ impl Value<'_> {
     #[inline]
     pub(super) fn has_needless_escapes(self) -> bool {
         let bytes = self.text.as_bytes();
-        self.form != Form::Plain && memchr_iter(b'\\', bytes).any(|at| matches!(bytes.get(at + 1), Some(b'u' | b'/')))
+        self.cleanup != Cleanup::None
+            && memchr_iter(b'\\', bytes).any(|at| matches!(bytes.get(at + 1), Some(b'u' | b'/')))
     }
 
     fn rewrite(self, keys: Keys, out: &mut String) -> &str {

@@ -4,8 +4,8 @@
 //! stream is known. The parsing itself is `jiter`'s.
 
 mod compact;
-mod outline;
 mod scanner;
+mod shape_cache;
 mod surrogates;
 
 use std::borrow::Cow;
@@ -28,25 +28,24 @@ pub enum Kind {
     Object,
 }
 
-/// What stands between a value's text and its stored form.
+/// What must be done to a value's text before it is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
-enum Form {
-    /// Nothing: the text can be copied.
-    Plain,
-    /// Escapes, or white space between tokens.
-    Loose,
+enum Cleanup {
+    None,
+    /// It has escapes, or white space between tokens.
+    Minify,
     /// An object somewhere inside may repeat a key.
-    Repeating,
+    DuplicateKeys,
 }
 
-/// Its tags are wide enough to leave no padding, which the processor would copy in slow pieces.
+/// A checked JSON value, as a slice of its line. `repr(u32)` tags avoid padding, which made copies slower.
 #[derive(Debug, Clone, Copy)]
 pub struct Value<'a> {
     /// Valid JSON, with the quotes if it is a string.
     pub text: &'a str,
     pub kind: Kind,
-    form: Form,
+    cleanup: Cleanup,
 }
 
 /// One entry of an object.
@@ -62,7 +61,7 @@ thread_local! {
 }
 
 impl<'a> Value<'a> {
-    pub const NULL: Self = Self { text: "null", kind: Kind::Null, form: Form::Plain };
+    pub const NULL: Self = Self { text: "null", kind: Kind::Null, cleanup: Cleanup::None };
 
     pub fn parse(text: &'a str) -> Result<Self, SyntaxError> {
         let mut scanner = Scanner::new(text);
@@ -74,7 +73,7 @@ impl<'a> Value<'a> {
     /// An object whose members the scanner has checked one by one.
     pub(super) fn object(text: &'a str) -> Self {
         // Only its depth can fail now, as it is one more than its members'.
-        Self::parse(text).unwrap_or(Self { text, kind: Kind::Object, form: Form::Repeating })
+        Self::parse(text).unwrap_or(Self { text, kind: Kind::Object, cleanup: Cleanup::DuplicateKeys })
     }
 
     pub fn is_null(self) -> bool {
@@ -101,8 +100,8 @@ impl<'a> Value<'a> {
 
     #[inline(always)]
     fn plain_content(self) -> Option<&'a str> {
-        match (self.kind, self.form) {
-            (Kind::String, Form::Plain) => Some(&self.text[1..self.text.len() - 1]),
+        match (self.kind, self.cleanup) {
+            (Kind::String, Cleanup::None) => Some(&self.text[1..self.text.len() - 1]),
             (Kind::String, _) => None,
             _ => Some(self.text),
         }

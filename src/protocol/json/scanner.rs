@@ -6,8 +6,8 @@ use foldhash::fast::FixedState;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use memchr::memchr;
 
-use super::outline::{Joint, Outline};
-use super::{Form, Kind, Member, Value};
+use super::shape_cache::{KeyPrefix, ShapeCache};
+use super::{Cleanup, Kind, Member, Value};
 
 /// How deep a value may nest. Walking it recurses.
 pub const MAX_DEPTH: usize = 200;
@@ -47,13 +47,13 @@ pub struct Scanner<'a> {
     /// Reads the text from `base` on. It cannot skip, so a new one takes its place where that is called for.
     jiter: Jiter<'a>,
     base: usize,
-    outline: Outline<'a>,
+    shapes: ShapeCache<'a>,
     /// When the whole text has no backslash, no string needs a look for one.
     has_escapes: bool,
     /// Hashes of the keys of the objects that are open.
     open_keys: Vec<u64>,
     /// The least tidy form met inside the container being measured.
-    form: Form,
+    cleanup: Cleanup,
 }
 
 impl<'a> Scanner<'a> {
@@ -62,24 +62,24 @@ impl<'a> Scanner<'a> {
             text,
             jiter: jiter_on(text.as_bytes()),
             base: 0,
-            outline: Outline::default(),
+            shapes: ShapeCache::default(),
             has_escapes: has_backslash(text),
             open_keys: Vec::new(),
-            form: Form::Plain,
+            cleanup: Cleanup::None,
         }
     }
 
-    /// Scans another text with `scan`, and tells whether its outline is that of the text before.
+    /// Scans another text with `scan`, and tells whether its keys are those of the text before.
     #[inline]
     pub fn scan_next(&mut self, text: &'a str, scan: impl FnOnce(&mut Self) -> Result<()>) -> Result<bool> {
         (self.text, self.has_escapes) = (text, has_backslash(text));
         self.skip_to(0);
         self.open_keys.clear();
-        self.outline.rewind();
+        self.shapes.rewind();
         match scan(self).and_then(|()| self.finish()) {
-            Ok(()) => Ok(self.outline.is_repeated()),
+            Ok(()) => Ok(self.shapes.is_repeated()),
             Err(error) => {
-                self.outline = Outline::default();
+                self.shapes = ShapeCache::default();
                 Err(error.after(self.base))
             }
         }
@@ -113,11 +113,11 @@ impl<'a> Scanner<'a> {
     }
 
     fn container(&mut self, kind: Kind, start: usize) -> Result<Value<'a>> {
-        self.form = Form::Plain;
+        self.cleanup = Cleanup::None;
         let compact_length = self.measure(kind == Kind::Array, 0)?;
         let text = self.text_since(start);
-        let is_spaced = self.form == Form::Plain && compact_length < text.len();
-        Ok(Value { text, kind, form: if is_spaced { Form::Loose } else { self.form } })
+        let is_spaced = self.cleanup == Cleanup::None && compact_length < text.len();
+        Ok(Value { text, kind, cleanup: if is_spaced { Cleanup::Minify } else { self.cleanup } })
     }
 
     /// Takes the next value, which must be an object. `visit` gets each key, and takes its value.
@@ -152,12 +152,12 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn usual_key(&mut self, is_first: bool) -> Result<Option<Value<'a>>> {
         let start = self.position();
-        if let Some(&Joint { text, key, .. }) = self.outline.follow(&self.text.as_bytes()[start..], is_first) {
+        if let Some(&KeyPrefix { text, key, .. }) = self.shapes.follow(&self.text.as_bytes()[start..], is_first) {
             self.skip_to(start + text.len());
             return Ok(key);
         }
         let key = self.key(is_first)?;
-        self.outline.branch(Joint { text: &self.text.as_bytes()[start..self.position()], is_first, key });
+        self.shapes.branch(KeyPrefix { text: &self.text.as_bytes()[start..self.position()], is_first, key });
         Ok(key)
     }
 
@@ -204,7 +204,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn scalar(&self, kind: Kind, text: &'a str) -> Value<'a> {
         let is_escaped = self.has_escapes && has_backslash(text);
-        Value { text, kind, form: if is_escaped { Form::Loose } else { Form::Plain } }
+        Value { text, kind, cleanup: if is_escaped { Cleanup::Minify } else { Cleanup::None } }
     }
 
     /// Takes the next value, unless it is a container.
@@ -241,7 +241,7 @@ impl<'a> Scanner<'a> {
                 Ok(())
             })?;
             if has_repeats(&mut self.open_keys[first_key..]) {
-                self.form = Form::Repeating;
+                self.cleanup = Cleanup::DuplicateKeys;
             }
             self.open_keys.truncate(first_key);
         }
@@ -261,8 +261,8 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn note_escapes(&mut self, scalar: Value<'a>) {
-        if self.form == Form::Plain && scalar.has_needless_escapes() {
-            self.form = Form::Loose;
+        if self.cleanup == Cleanup::None && scalar.has_needless_escapes() {
+            self.cleanup = Cleanup::Minify;
         }
     }
 }

@@ -6,7 +6,6 @@
 use super::convert::{convert, parse};
 use super::tables::is_unfilled;
 use super::{ROW, Sql, identifier, join, literal};
-use crate::decode::changes::entry_opening;
 use crate::plan::bookkeeping::INTERNAL_SCHEMA;
 use crate::plan::dedup::{Dedup, TextOrder};
 use crate::plan::steps::{Publication, published_columns};
@@ -227,6 +226,7 @@ impl<'a> Merge<'a> {
 
 /// False for a row whose key did not fit its column, and so is not the key that the source sent.
 fn can_match(dedup: &Dedup, table: &Table) -> String {
+    let entry_opening = |field: &str| format!(r#"{{"field":{},"change":""#, serde_json::Value::from(field));
     let is_changed = |field: &String| format!("contains({}, {})", identifier(META), literal(&entry_opening(field)));
     // A backfill leaves a misfit NULL without a change entry.
     let key_extractions = dedup.extractions.iter().filter(|extraction| dedup.key.contains(&extraction.column));

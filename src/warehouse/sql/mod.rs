@@ -10,10 +10,7 @@ mod tables;
 
 pub use merge::Merge;
 
-use super::feed;
-use crate::decode::changes::unchanged_meta;
 use crate::plan::StreamPlan;
-use crate::plan::columns::Source;
 use crate::schema::table::TableName;
 
 /// The alias of the table whose rows a condition tests. Unqualified, a user's column could be taken for another.
@@ -53,17 +50,11 @@ fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
     parts.into_iter().collect::<Vec<_>>().join(separator)
 }
 
-/// A feed's rows with their columns' names and types. What is the same in every row is added here.
-pub fn feed_query(stream: &StreamPlan, feed_id: u64) -> String {
-    let columns = stream.columns.iter().enumerate().map(|(index, column)| {
-        let value = match column.source {
-            Source::Meta => format!("coalesce(feed.c{index}, {})", literal(&unchanged_meta(stream.config.sync_id))),
-            Source::Generation => stream.config.generation.map_or("NULL".to_owned(), |number| number.to_string()),
-            _ => format!("feed.c{index}"),
-        };
-        format!("CAST({value} AS {}) AS {}", column.column_type, identifier(&column.name))
-    });
-    format!("SELECT {} FROM {}({feed_id}) AS feed", join(columns, ", "), feed::FUNCTION)
+/// A scan's rows with their columns' types.
+pub fn feed_query(stream: &StreamPlan, relation: &str) -> String {
+    let columns = (stream.columns.iter())
+        .map(|column| format!("CAST(feed.{0} AS {1}) AS {0}", identifier(&column.name), column.column_type));
+    format!("SELECT {} FROM {relation} AS feed", join(columns, ", "))
 }
 
 pub fn upload_table(stream: usize) -> String {

@@ -6,7 +6,7 @@
 use super::Value;
 
 /// The text from an object's start, or from one of its values, up to the next value or past its end.
-pub(super) struct Joint<'a> {
+pub(super) struct KeyPrefix<'a> {
     pub text: &'a [u8],
     pub is_first: bool,
     /// `None` at the object's end.
@@ -14,37 +14,37 @@ pub(super) struct Joint<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Outline<'a> {
-    joints: Vec<Joint<'a>>,
+pub(super) struct ShapeCache<'a> {
+    prefixes: Vec<KeyPrefix<'a>>,
     /// How many of them the current text has passed.
     passed: usize,
     has_branched: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> ShapeCache<'a> {
     pub fn rewind(&mut self) {
         (self.passed, self.has_branched) = (0, false);
     }
 
-    /// Passes the next joint, if `rest` starts with it.
+    /// Passes the next prefix, if `rest` starts with it.
     #[inline(always)]
-    pub fn follow(&mut self, rest: &[u8], is_first: bool) -> Option<&Joint<'a>> {
-        let joint = self.joints.get(self.passed)?;
-        (joint.is_first == is_first && rest.starts_with(joint.text)).then(|| {
+    pub fn follow(&mut self, rest: &[u8], is_first: bool) -> Option<&KeyPrefix<'a>> {
+        let prefix = self.prefixes.get(self.passed)?;
+        (prefix.is_first == is_first && rest.starts_with(prefix.text)).then(|| {
             self.passed += 1;
-            joint
+            prefix
         })
     }
 
-    /// Puts a joint that the current text has in the place of all that it has not passed.
+    /// Puts a prefix that the current text has in the place of all that it has not passed.
     #[inline(always)]
-    pub fn branch(&mut self, joint: Joint<'a>) {
-        self.joints.truncate(self.passed);
-        self.joints.push(joint);
-        (self.passed, self.has_branched) = (self.joints.len(), true);
+    pub fn branch(&mut self, prefix: KeyPrefix<'a>) {
+        self.prefixes.truncate(self.passed);
+        self.prefixes.push(prefix);
+        (self.passed, self.has_branched) = (self.prefixes.len(), true);
     }
 
-    /// For a text that was scanned to its end, and so has passed the joint that ends it.
+    /// For a text that was scanned to its end, and so has passed the prefix that ends it.
     pub fn is_repeated(&self) -> bool {
         !self.has_branched
     }

@@ -1,0 +1,3 @@
+//! The databases that a sync writes to.
+
+pub mod duckdb;
