@@ -1,18 +1,24 @@
-# make bench ONLY=narrow,upsert RUNS=3    chooses cases, and how often each side runs
+# make bench ONLY=narrow,history RUNS=1   chooses cases or groups, and how often each side runs
 # make bench SIZE=0.05                    is a quick trial on a twentieth of the records
-# make bench CHART=docs/performance.svg   also draws the speed ratios
-# make bench-scale                        runs ten times the size, on about 25 GB of input
-# make bench-inputs                       only writes the inputs, under target/bench/
+# make bench SEEDS=1,2,3                  draws other shapes; the default ones are for reporting, not for tuning
+# make bench AGAINST=path/to/binary       compares with another build, in place of read_ndjson
+# make bench-report                       prints the tables of docs/performance.md and draws its chart
+# make bench-scale                        runs large loads at ten times the size, in a container's memory
 
-.PHONY: bench bench-scale bench-inputs
+.PHONY: bench bench-report bench-scale
 
+bench-report: RUNS ?= 1
+bench-report: CHART ?= docs/performance.svg
+bench-report: ONLY ?= later-syncs,history,loads
 bench-scale: RUNS ?= 1
-bench-scale: BENCH_MODE := --tenfold
-bench-inputs: BENCH_MODE := --generate-only
+bench-scale: SIZE ?= 10
+bench-scale: SEEDS ?= 101
+bench-scale: ONLY ?= narrow,nested,wide,dedup,chatty,200-streams
+bench-scale: BENCH_FLAGS := --container
 
-bench bench-scale bench-inputs: $(LIBRARY)
+bench bench-report bench-scale: $(LIBRARY)
 	mkdir -p $(TARGET_DIR)/release
 	cp -p $(LIBRARY) $(TARGET_DIR)/release/
-	$(WITH_LIBRARY) cargo bench $(PREBUILT) --bench sync -- --folder $(TARGET_DIR)/bench $(BENCH_MODE) \
-		$(addprefix --only=,$(ONLY)) $(addprefix --runs=,$(RUNS)) \
-		$(addprefix --size=,$(SIZE)) $(addprefix --chart=,$(CHART))
+	$(WITH_LIBRARY) cargo bench $(PREBUILT) --bench sync -- --folder $(TARGET_DIR)/bench $(BENCH_FLAGS) \
+		$(addprefix --only=,$(ONLY)) $(addprefix --runs=,$(RUNS)) $(addprefix --seeds=,$(SEEDS)) \
+		$(addprefix --size=,$(SIZE)) $(addprefix --chart=,$(CHART)) $(addprefix --against=,$(AGAINST))

@@ -1,6 +1,6 @@
 //! Runs SQL on DuckDB with default settings, always in a second copy of this program.
 //!
-//! That gives the statement its own stdin and resource figures. It also keeps the parent small,
+//! That gives the baseline its own stdin and resource figures. It also keeps the parent small,
 //! which matters because a child's peak memory starts from its parent's.
 
 use std::env;

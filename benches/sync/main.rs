@@ -1,16 +1,17 @@
-//! Times the release binary against a hand-written DuckDB statement that loads the same bytes.
+//! Measures the release binary: on syncs into a file that is in use, and against DuckDB's `read_ndjson`.
 //!
-//! `cases` lists what is measured, `input` generates it, and `race` runs both sides.
+//! `cases` lists what is measured, `input` generates it, and `runner` runs both sides.
 
-mod cache;
+mod case;
 mod cases;
 mod chart;
 mod engine;
 mod files;
+mod history;
 mod input;
 mod process;
-mod race;
 mod report;
+mod runner;
 mod sql;
 
 use std::fs;
@@ -19,29 +20,33 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::case::{Case, Group};
 use crate::files::Files;
-use crate::race::Race;
+use crate::report::Outcome;
+use crate::runner::Runner;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const HISTORY_GROUP: &str = "history";
+
 #[derive(Parser)]
 struct Options {
-    /// The cases to run, separated by commas. All of them by default.
+    /// The cases or groups to run, separated by commas. All of them by default.
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
-    /// How often each side runs. Times are medians.
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    /// How often each side runs on each shape. Times are medians.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Multiplies every record count, for a quick trial.
+    /// Each draws a shape of the records. The default ones are for reporting: tune on others.
+    #[arg(long, value_delimiter = ',', default_value = "101,102,103")]
+    seeds: Vec<u64>,
+    /// Multiplies every record count.
     #[arg(long, default_value_t = 1.0)]
     size: f64,
-    /// Runs the cases at ten times the size instead of the ordinary ones.
+    /// Gives every case the `memory_limit` of a 1 GiB container.
     #[arg(long)]
-    tenfold: bool,
-    /// Writes the inputs, catalogs and statements, and measures nothing.
-    #[arg(long)]
-    generate_only: bool,
-    /// Where to draw the speed ratios, as SVG.
+    container: bool,
+    /// Where to draw the speed-ups of the loads, as SVG.
     #[arg(long)]
     chart: Option<PathBuf>,
     /// Where inputs are cached and databases are written.
@@ -50,6 +55,9 @@ struct Options {
     /// The connector to measure.
     #[arg(long, default_value = env!("CARGO_BIN_EXE_destination-motherduck"))]
     binary: PathBuf,
+    /// Another build of the connector to compare with, in place of `read_ndjson`.
+    #[arg(long)]
+    against: Option<PathBuf>,
     /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -72,36 +80,72 @@ fn main() -> ExitCode {
 }
 
 fn benchmark(options: &Options) -> Result<()> {
-    let cases = cases::select(options.tenfold, &options.only)?;
-    // Inputs of another size get their own folder, so that a trial leaves the cache alone.
-    let folder = if options.size == 1.0 {
-        options.folder.clone()
-    } else {
-        options.folder.join(format!("size-{}", options.size))
-    };
-    fs::create_dir_all(&folder)?;
-    let race = Race {
-        binary: options.binary.clone(),
-        files: Files { folder: folder.canonicalize()? },
-        runs: options.runs,
-        size: options.size,
-    };
-    if options.generate_only {
-        return cases.iter().try_for_each(|case| race.generate(case));
-    }
+    let groups = select(&options.only)?;
+    fs::create_dir_all(&options.folder)?;
+    let files = Files { folder: options.folder.canonicalize()? };
+    let runner =
+        Runner { connector: options.binary.clone(), against: options.against.clone(), files, runs: options.runs };
+    let machine = report::machine(&runner.query(Path::new(":memory:"), "SELECT version()")?)?;
+    println!("{machine}. Seeds: {:?}. Runs of each: {}.", options.seeds, options.runs);
 
-    let machine = report::machine(&race.query(Path::new(":memory:"), "SELECT version()")?)?;
-    println!("{machine}. Runs per side: {}.\n", options.runs);
-    println!("{}", report::HEADER);
-    let mut outcomes = Vec::new();
-    for case in &cases {
-        let outcome = race.run(case).map_err(|error| format!("{}: {error}", case.name))?;
-        println!("{}", report::row(&outcome));
-        outcomes.push(outcome);
+    for group in &groups {
+        println!("\n{}\n", group.name);
+        if group.name == HISTORY_GROUP {
+            run_histories(&runner, options, &group.cases)?;
+            continue;
+        }
+        let speed_ups = run_cases(&runner, options, &group.cases)?;
+        if let Some(path) = options.chart.as_ref().filter(|_| group.name == "loads") {
+            fs::write(path, chart::draw(&speed_ups, &machine))?;
+        }
     }
-    println!("\n{}", report::legend(options.tenfold));
-    if let Some(path) = &options.chart {
-        fs::write(path, chart::draw(&outcomes, &machine))?;
+    Ok(())
+}
+
+fn select(names: &[String]) -> Result<Vec<Group>> {
+    let mut groups = cases::all();
+    groups.insert(1, Group { name: HISTORY_GROUP, cases: cases::histories() });
+    let known: Vec<_> =
+        groups.iter().flat_map(|group| group.cases.iter().map(|case| case.name).chain([group.name])).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("no case or group is named {name}; there are {}", known.join(", ")).into());
+    }
+    let is_chosen = |wanted: &str| names.is_empty() || names.iter().any(|name| name == wanted);
+    for Group { name, cases } in &mut groups {
+        cases.retain(|case| is_chosen(name) || is_chosen(case.name));
+    }
+    groups.retain(|group| !group.cases.is_empty());
+    Ok(groups)
+}
+
+/// Prints a table, and returns each case's speed-up.
+fn run_cases(runner: &Runner, options: &Options, cases: &[Case]) -> Result<Vec<(&'static str, f64)>> {
+    let is_comparison = options.against.is_some() || cases.iter().any(|case| case.has_baseline);
+    println!("{}", report::header(is_comparison));
+    let mut speed_ups = Vec::new();
+    for case in cases {
+        let seeds = if case.has_many_shapes { &options.seeds } else { &options.seeds[..1] };
+        let run = |&seed: &u64| {
+            let case = case.drawn(seed, options.size);
+            runner.run(&if options.container { case.in_container() } else { case })
+        };
+        let shapes = seeds.iter().map(run).collect::<Result<_>>().map_err(|error| format!("{}: {error}", case.name))?;
+        let outcome = Outcome { case, shapes };
+        println!("{}", outcome.row(is_comparison));
+        speed_ups.extend(outcome.speed_up().map(|speed_up| (case.name, speed_up)));
+    }
+    Ok(speed_ups)
+}
+
+fn run_histories(runner: &Runner, options: &Options, cases: &[Case]) -> Result<()> {
+    println!("{}", history::HEADER);
+    let syncs = ((history::SYNCS as f64 * options.size) as u64).max(6);
+    for case in cases {
+        let drawn = case.drawn(options.seeds[0], options.size.min(1.0));
+        history::run(runner, &options.binary, drawn.clone(), syncs)?;
+        if let Some(other) = &options.against {
+            history::run(runner, other, Case { description: "The other build", ..drawn }, syncs)?;
+        }
     }
     Ok(())
 }

@@ -3,100 +3,66 @@
 use std::{env, fs, thread};
 
 use crate::Result;
-use crate::cases::{Case, Goal, Rival, TENFOLD_MEMORY_LIMIT};
-use crate::process::Usage;
-
-pub const HEADER: &str = "\
-| Case | Against | Seconds | Speed | Goal | MB/s | Peak MB | CPU seconds | File MB |
-|---|---|--:|--:|---|--:|--:|--:|--:|";
-
-#[derive(Clone, Copy)]
-pub struct Sample {
-    pub usage: Usage,
-    pub file_bytes: Option<u64>,
-}
+use crate::case::Case;
+use crate::runner::{Sample, Samples};
 
 pub struct Outcome<'a> {
     pub case: &'a Case,
-    input_bytes: Option<u64>,
-    ours: Sample,
-    theirs: Option<Sample>,
+    /// One for each seed.
+    pub shapes: Vec<Samples>,
 }
 
-impl<'a> Outcome<'a> {
-    pub fn new(case: &'a Case, input_bytes: Option<u64>, ours: &[Sample], theirs: &[Sample]) -> Self {
-        Self { case, input_bytes, ours: summarize(ours).expect("there is at least one run"), theirs: summarize(theirs) }
-    }
-
-    /// How many times faster than its rival the connector was.
-    pub fn speed(&self) -> Option<f64> {
-        Some(self.theirs?.usage.seconds / self.ours.usage.seconds)
+/// A comparison puts the other side's figures in brackets.
+pub fn header(is_comparison: bool) -> &'static str {
+    if is_comparison {
+        "| Case | Input | Seconds | CPU seconds | Peak MB | File MB | Speed-up | Worst shape |\n\
+         |---|---|--:|--:|--:|--:|--:|--:|"
+    } else {
+        "| Case | Input | Seconds | CPU seconds | Peak MB | File MB | Written MB |\n|---|---|--:|--:|--:|--:|--:|"
     }
 }
 
-/// Median times, and the worst memory and file size.
-fn summarize(samples: &[Sample]) -> Option<Sample> {
-    let median = |figure: fn(&Usage) -> f64| {
-        let mut figures: Vec<_> = samples.iter().map(|run| figure(&run.usage)).collect();
-        figures.sort_by(f64::total_cmp);
-        (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
-    };
-    let peak_bytes = samples.iter().map(|run| run.usage.peak_bytes).max()?;
-    Some(Sample {
-        usage: Usage {
-            seconds: median(|usage| usage.seconds),
-            cpu_seconds: median(|usage| usage.cpu_seconds),
-            peak_bytes,
-        },
-        file_bytes: samples.iter().filter_map(|run| run.file_bytes).max(),
-    })
-}
-
-pub fn row(outcome: &Outcome) -> String {
-    let both = |cell: fn(&Sample) -> String| match &outcome.theirs {
-        Some(theirs) => format!("{} ({})", cell(&outcome.ours), cell(theirs)),
-        None => cell(&outcome.ours),
-    };
-    let rival = match outcome.case.rival {
-        Rival::Nobody => "",
-        Rival::Statement => "statement",
-        Rival::Twin(name, _) => name,
-    };
-    let throughput = |bytes| format!("{:.0}", megabytes(bytes) / outcome.ours.usage.seconds);
-    let cells = [
-        outcome.case.name.to_owned(),
-        rival.to_owned(),
-        both(|side| seconds(side.usage.seconds)),
-        blank_or(outcome.speed(), |speed| format!("{speed:.2}×")),
-        blank_or(outcome.case.goal, |goal| verdict(goal, outcome)),
-        blank_or(outcome.input_bytes, throughput),
-        both(|side| format!("{:.0}", megabytes(side.usage.peak_bytes))),
-        both(|side| seconds(side.usage.cpu_seconds)),
-        both(|side| blank_or(side.file_bytes, |size| format!("{:.1}", megabytes(size)))),
-    ];
-    format!("| {} |", cells.join(" | "))
-}
-
-fn verdict(goal: Goal, outcome: &Outcome) -> String {
-    let (figure, is_met) = match goal {
-        Goal::Speed(least) => (format!("{least}×"), outcome.speed() >= Some(least)),
-        Goal::Seconds(most) => (format!("{most} s"), outcome.ours.usage.seconds <= most),
-    };
-    format!("{figure}, {}", if is_met { "met" } else { "missed" })
-}
-
-pub fn legend(tenfold: bool) -> String {
-    let mut legend = "Figures in brackets are those of the side named under Against, and speed is \
-        its time over the connector's. Times are medians; memory and file size are the highest seen."
-        .to_owned();
-    if tenfold {
-        legend += &format!(
-            " Time that grows in step with size gives a speed of 0.10×. Both sizes ran with \
-             `memory_limit` at {TENFOLD_MEMORY_LIMIT} and no limit from the operating system: \
-             compare the peak with 1 GiB, which is 1074 MB."
-        );
+impl Outcome<'_> {
+    /// The median over the shapes.
+    pub fn speed_up(&self) -> Option<f64> {
+        median(self.speed_ups())
     }
-    legend
+
+    pub fn row(&self, is_comparison: bool) -> String {
+        let both = |cell: fn(&[&Sample]) -> Option<String>| {
+            let ours: Vec<_> = self.shapes.iter().flat_map(|shape| &shape.ours).collect();
+            let theirs: Vec<_> = self.shapes.iter().flat_map(|shape| &shape.theirs).collect();
+            cell(&ours).unwrap_or_default() + &cell(&theirs).map(|cell| format!(" ({cell})")).unwrap_or_default()
+        };
+        let mut cells = vec![
+            self.case.name.to_owned(),
+            self.case.description.to_owned(),
+            both(|runs| median(runs.iter().map(|run| run.usage.seconds)).map(seconds)),
+            both(|runs| median(runs.iter().map(|run| run.usage.cpu_seconds)).map(seconds)),
+            both(|runs| runs.iter().map(|run| run.usage.peak_bytes).max().map(megabytes)),
+            both(|runs| runs.iter().map(|run| run.file_bytes).max().map(megabytes)),
+        ];
+        if is_comparison {
+            let times = |ratio| format!("{ratio:.2}×");
+            let worst = self.speed_ups().reduce(f64::min).filter(|_| self.shapes.len() > 1);
+            cells.push(self.speed_up().map_or("the other failed".to_owned(), times));
+            cells.push(worst.map(times).unwrap_or_default());
+        } else {
+            cells.push(both(|runs| runs.iter().map(|run| run.usage.written_bytes).max().map(megabytes)));
+        }
+        format!("| {} |", cells.join(" | "))
+    }
+
+    fn speed_ups(&self) -> impl Iterator<Item = f64> {
+        let time = |runs: &[Sample]| median(runs.iter().map(|run| run.usage.seconds));
+        self.shapes.iter().filter_map(move |shape| Some(time(&shape.theirs)? / time(&shape.ours)?))
+    }
+}
+
+fn median(figures: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut figures: Vec<_> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    Some((figures.get(figures.len() / 2)? + figures[(figures.len() - 1) / 2]) / 2.0)
 }
 
 pub fn machine(duckdb_version: &str) -> Result<String> {
@@ -109,15 +75,11 @@ pub fn machine(duckdb_version: &str) -> Result<String> {
     Ok(format!("DuckDB {duckdb_version} on {cores} cores of {model}"))
 }
 
-fn seconds(value: f64) -> String {
-    let decimals = if value < 1.0 { 3 } else { 2 };
-    format!("{value:.decimals$}")
+pub fn seconds(value: f64) -> String {
+    format!("{value:.2}")
 }
 
-fn megabytes(bytes: u64) -> f64 {
-    bytes as f64 / 1e6
-}
-
-fn blank_or<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
-    value.map(show).unwrap_or_default()
+pub fn megabytes(bytes: u64) -> String {
+    let decimals = usize::from(bytes < 20_000_000);
+    format!("{:.decimals$}", bytes as f64 / 1e6)
 }

@@ -1,40 +1,44 @@
-//! The rival's statement, and the query that shows whether both sides stored the same.
+//! The baseline's statements, and the queries that check what was stored.
 
-use crate::cases::{Load, Start};
-use crate::input::{CURSOR, DELETED_AT, GENERATION, KEY, Mode, Quirk, SYNC_ID, Workload};
+use crate::case::Case;
+use crate::input::{CURSOR, DELETED_AT, GENERATION, KEY, Mode, Quirk, SYNC_ID, Shape, Workload};
 
-/// Loads stdin the way a person would by hand: every stream into one table, and no states.
-pub fn statement(load: &Load) -> String {
-    let table = statement_table(&load.workload);
-    let select = select_records(load);
-    match load.start {
-        Start::NoFile | Start::PythonConnectorTable => {
-            format!("CREATE TABLE {table} AS\n{select};\nCHECKPOINT;\n")
-        }
-        Start::SyncedFrom(_) => format!(
-            "BEGIN;
-CREATE TEMP TABLE changes AS\n{select};
-DELETE FROM {table} WHERE {KEY} IN (SELECT {KEY} FROM changes);
-INSERT INTO {table} BY NAME SELECT * FROM changes WHERE {DELETED_AT} IS NULL;
-COMMIT;
-CHECKPOINT;\n"
-        ),
-    }
-}
-
-pub fn statement_table(workload: &Workload) -> &'static str {
-    workload.shape.stream_name()
-}
-
-fn select_records(load: &Load) -> String {
-    let columns = column_list(&load.workload, |column_type| column_type);
-    // Only to learn the expected contents: that statement is never timed.
-    let leniency = match load.workload.quirk {
-        Quirk::BadValues => ", ignore_errors = true",
-        _ => "",
+/// Loads stdin the way a person would by hand: a table for each stream, and no states.
+pub fn baseline(workload: &Workload, mode: Mode) -> String {
+    let records = select_records(workload, mode);
+    let is_later = workload.earlier_records > 0;
+    // Stdin can be read only once.
+    let is_read_once = workload.streams == 1 && !(is_later && mode == Mode::Dedup);
+    let (keep, source) = if is_read_once {
+        (String::new(), format!("({records})"))
+    } else {
+        (format!("CREATE TEMP TABLE records AS {records};\n"), "records".to_owned())
     };
+    let fill = |table: &String| {
+        let filter = if workload.streams == 1 { "true".to_owned() } else { format!("stream = '{table}'") };
+        let rows = format!("SELECT * EXCLUDE (stream) FROM {source} WHERE {filter}");
+        let live =
+            if let Shape::Changes = workload.shape { format!(" AND {DELETED_AT} IS NULL") } else { String::new() };
+        match mode {
+            Mode::Append if is_later => format!("INSERT INTO {table} {rows};\n"),
+            Mode::Dedup if is_later => {
+                format!(
+                    "DELETE FROM {table} WHERE {KEY} IN (SELECT {KEY} FROM ({rows}));\nINSERT INTO {table} {rows}{live};\n"
+                )
+            }
+            _ => format!("CREATE OR REPLACE TABLE {table} AS {rows};\n"),
+        }
+    };
+    let fills: String = workload.stream_names().iter().map(fill).collect();
+    format!("{keep}BEGIN;\n{fills}COMMIT;\nCHECKPOINT;\n")
+}
+
+fn select_records(workload: &Workload, mode: Mode) -> String {
+    let columns = column_list(workload, |column_type| column_type);
+    let leniency = if workload.quirk == Quirk::BadValues { ", ignore_errors = true" } else { "" };
     let records = format!(
         r#"SELECT
+    record.stream,
     unnest(record.data),
     uuidv7() AS _airbyte_raw_id,
     to_timestamp(record.emitted_at / 1000) AS _airbyte_extracted_at,
@@ -42,14 +46,15 @@ fn select_records(load: &Load) -> String {
     {GENERATION}::BIGINT AS _airbyte_generation_id
 FROM read_ndjson('/dev/stdin', columns = {{
     type: 'VARCHAR',
-    record: 'STRUCT(emitted_at BIGINT, data STRUCT({columns}))'
+    record: 'STRUCT(stream VARCHAR, emitted_at BIGINT, data STRUCT({columns}))'
 }}{leniency})
 WHERE type = 'RECORD'"#
     );
-    match load.mode {
+    let key = if workload.streams == 1 { KEY.to_owned() } else { format!("stream, {KEY}") };
+    match mode {
         Mode::Append | Mode::Overwrite => records,
         Mode::Dedup => {
-            format!("FROM ({records})\nQUALIFY row_number() OVER (PARTITION BY {KEY} ORDER BY {CURSOR} DESC) = 1")
+            format!("FROM ({records})\nQUALIFY row_number() OVER (PARTITION BY {key} ORDER BY {CURSOR} DESC) = 1")
         }
     }
 }
@@ -61,46 +66,49 @@ pub fn python_connector_table(workload: &Workload) -> String {
         "TIMESTAMPTZ" => "TIMESTAMP",
         same => same,
     });
+    let table = &workload.stream_names()[0];
     format!(
-        "CREATE TABLE {} ({columns}, _airbyte_raw_id VARCHAR, _airbyte_extracted_at TIMESTAMP, \
-         _airbyte_meta JSON);\nCHECKPOINT;",
-        workload.shape.stream_name()
+        "CREATE TABLE {table} ({columns}, _airbyte_raw_id VARCHAR, _airbyte_extracted_at TIMESTAMP, _airbyte_meta JSON)"
     )
 }
 
 fn column_list(workload: &Workload, retype: fn(&'static str) -> &'static str) -> String {
-    let fields = workload.shape.fields().into_iter();
-    let columns = fields.map(|f| format!("{} {}", f.name, retype(f.kind.column_type())));
+    let columns = workload.fields().into_iter().map(|f| format!("{} {}", f.name, retype(f.kind.column_type())));
     columns.collect::<Vec<_>>().join(", ")
 }
 
-/// One line that sums up the rows of `tables`, in any order, and their column types.
-///
-/// `unrecorded_changes` is added to each row's count of change entries, since the statement
-/// nulls a bad value without making one.
-pub fn digest(load: &Load, tables: &[String], unrecorded_changes: u32) -> String {
-    let fields = load.workload.shape.fields();
+pub fn row_count(workload: &Workload) -> String {
+    let counts: Vec<_> =
+        workload.stream_names().iter().map(|table| format!("(SELECT count(*) FROM {table})")).collect();
+    let sums: Vec<_> = counts.chunks(100).map(|some| format!("SELECT list_sum([{}])", some.join(", "))).collect();
+    format!("SELECT sum(n)::VARCHAR FROM ({}) counts(n)", sums.join(" UNION ALL "))
+}
+
+/// One line that sums up the tables' rows, in any order, and their column types.
+pub fn digest(case: &Case) -> String {
     // Evens out what may rightly differ: an adopted table's types, and escapes within JSON.
-    let comparable = fields.iter().map(|field| match field.kind.column_type() {
-        "DOUBLE" => format!("{}::VARCHAR::DOUBLE", field.name),
+    let comparable = case.workload.fields().into_iter().map(|field| match field.kind.column_type() {
+        "DOUBLE" if case.adopts => format!("{}::VARCHAR::DOUBLE", field.name),
         "TIMESTAMPTZ" => format!("epoch_us({})", field.name),
-        "JSON" => format!("json({})", field.name),
-        _ => field.name.clone(),
+        "JSON" if case.workload.quirk == Quirk::Escapes => format!("json({})", field.name),
+        _ => field.name,
     });
     let values = comparable.collect::<Vec<_>>().join(", ");
-    let selects = tables.iter().map(|table| format!("FROM {table}"));
-    let rows = selects.collect::<Vec<_>>().join(" UNION ALL ");
-    let types = match load.start {
-        Start::PythonConnectorTable => "'adopted'".to_owned(),
-        _ => format!("(SELECT hash(list((column_name, column_type))) FROM (DESCRIBE {}))", tables[0]),
+    let tables = case.workload.stream_names();
+    let selects: Vec<_> = tables.iter().map(|table| format!("SELECT *, '{table}' AS stream FROM {table}")).collect();
+    let types = if case.adopts {
+        "'adopted'".to_owned()
+    } else {
+        format!("(SELECT hash(list((column_name, column_type))) FROM (DESCRIBE {}))", tables[0])
     };
+    // The baseline nulls a bad value without recording a change.
+    let changes =
+        if case.workload.quirk == Quirk::BadValues { "0" } else { "json_array_length(_airbyte_meta, 'changes')" };
     format!(
         "SELECT concat(
-            count(*), ' rows, ',
-            count(_airbyte_raw_id), ' ids, ',
-            sum(json_array_length(_airbyte_meta, 'changes') + {unrecorded_changes}), ' changes, ',
-            'values ', sum(hash({values}, epoch_us(_airbyte_extracted_at))), ', ',
-            'types ', {types})
-        FROM ({rows})"
+            count(*), ' rows, ', count(_airbyte_raw_id), ' ids, ', sum({changes}), ' changes, ',
+            'values ', sum(hash(stream, {values}, epoch_us(_airbyte_extracted_at))), ', types ', {types})
+        FROM ({})",
+        selects.join(" UNION ALL ")
     )
 }

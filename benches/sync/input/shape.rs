@@ -1,6 +1,8 @@
-//! The fields of each kind of record.
+//! The fields of each kind of record. A seed draws their number, kinds, sizes and sparsity.
 
-use serde_json::{Value, json};
+use fastrand::Rng;
+
+use super::field::{Field, Kind};
 
 pub const KEY: &str = "id";
 pub const CURSOR: &str = "updated_at";
@@ -8,182 +10,116 @@ pub const DELETED_AT: &str = "_ab_cdc_deleted_at";
 
 const COUNTRIES: &[&str] = &["US", "DE", "GB", "FR", "JP", "BR", "IN", "CA", "AU", "NL", "SE", "MX"];
 const STATUSES: &[&str] = &["delivered", "shipped", "paid", "pending", "refunded"];
+const TOPICS: &[&str] = &["billing", "shipping", "customer", "analytics", "lifecycle", "campaign", "latest", "source"];
+/// A word and the space after it, on average.
+const WORD_BYTES: f32 = 6.7;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
-    /// 14 mixed fields, about 450 bytes a line.
-    Orders,
+    /// 12 to 16 fields of mixed kinds.
+    Narrow,
     /// The same from a CDC source.
-    OrderChanges,
-    /// About 2 KB a line, mostly objects and arrays.
-    Documents,
-    /// 400 fields, a fifth of them present in any one record.
-    Sparse,
-    /// About 20 KB a line, mostly one text.
-    Articles,
-}
-
-pub struct Field {
-    pub name: String,
-    pub kind: Kind,
-    /// The share of records that have the field at all.
-    pub presence: f32,
-}
-
-pub enum Kind {
-    Key,
-    /// Rises with every record, so that each key has exactly one newest record.
-    Cursor,
-    DeletedAt,
-    IntegerBelow(u64),
-    Amount,
-    Flag,
-    Date,
-    Timestamp,
-    OneOf(&'static [&'static str]),
-    HexId,
-    Email,
-    /// Text with a word count in this range.
-    Words(usize, usize),
-    /// An array with a length in this range.
-    List(usize, usize, Box<Kind>),
-    Object(Vec<Field>),
-}
-
-impl Kind {
-    pub fn column_type(&self) -> &'static str {
-        match self {
-            Kind::Key | Kind::IntegerBelow(_) => "BIGINT",
-            Kind::Amount => "DOUBLE",
-            Kind::Flag => "BOOLEAN",
-            Kind::Date => "DATE",
-            Kind::Cursor | Kind::Timestamp => "TIMESTAMPTZ",
-            Kind::List(..) | Kind::Object(_) => "JSON",
-            Kind::DeletedAt | Kind::OneOf(_) | Kind::HexId | Kind::Email | Kind::Words(..) => "VARCHAR",
-        }
-    }
-
-    pub fn json_schema(&self) -> Value {
-        let (json_type, format) = match (self.column_type(), self) {
-            ("BIGINT", _) => ("integer", None),
-            ("DOUBLE", _) => ("number", None),
-            ("BOOLEAN", _) => ("boolean", None),
-            ("DATE", _) => ("string", Some("date")),
-            ("TIMESTAMPTZ", _) => ("string", Some("date-time")),
-            (_, Kind::List(..)) => ("array", None),
-            (_, Kind::Object(_)) => ("object", None),
-            _ => ("string", None),
-        };
-        let mut schema = json!({"type": ["null", json_type]});
-        if let Some(format) = format {
-            schema["format"] = format.into();
-        }
-        schema
-    }
+    Changes,
+    /// About 2 KB: two JSON fields, a long text and a few scalars.
+    Nested,
+    /// 350 to 450 fields with long names, about 40% of them in any one record.
+    Wide,
+    /// One text of about this many bytes.
+    Text(usize),
+    /// A short text, which in one record of a hundred takes 1 to 5 MB.
+    Outliers,
+    /// This many short texts.
+    Columns(usize),
+    IntegerKey,
+    TextKey,
 }
 
 impl Shape {
-    pub fn stream_name(self) -> &'static str {
-        match self {
-            Shape::Orders | Shape::OrderChanges => "orders",
-            Shape::Documents => "checkouts",
-            Shape::Sparse => "contacts",
-            Shape::Articles => "articles",
-        }
-    }
-
-    pub fn fields(self) -> Vec<Field> {
-        let mut fields = always([(KEY, Kind::Key), (CURSOR, Kind::Cursor)]);
+    pub fn fields(self, seed: u64) -> Vec<Field> {
+        let rng = &mut Rng::with_seed(seed);
+        let key = if let Shape::TextKey = self { Kind::TextKey } else { Kind::Key };
+        let mut fields = vec![always(KEY, key), always(CURSOR, Kind::Cursor)];
         fields.extend(match self {
-            Shape::Orders | Shape::OrderChanges => order(),
-            Shape::Documents => checkout(),
-            Shape::Sparse => (3..=400).map(custom_property).collect(),
-            Shape::Articles => {
-                always([("title", Kind::Words(3, 10)), ("author", Kind::Email), ("body", Kind::Words(2_400, 3_600))])
+            Shape::Narrow => narrow(rng),
+            Shape::Changes => narrow(rng).into_iter().chain([always(DELETED_AT, Kind::DeletedAt)]).collect(),
+            Shape::Nested => nested(rng),
+            Shape::Wide => wide(rng),
+            Shape::Text(bytes) => {
+                vec![always("author", Kind::Email), always("body", text(bytes * 4 / 5, bytes * 6 / 5))]
             }
+            Shape::Outliers => {
+                vec![always("body", Kind::Rarely(text(1_000_000, 5_000_000).into(), text(100, 1_000).into()))]
+            }
+            Shape::Columns(count) => (0..count).map(|at| always(&format!("text_{at}"), Kind::Words(1, 2))).collect(),
+            Shape::IntegerKey | Shape::TextKey => Vec::new(),
         });
-        if let Shape::OrderChanges = self {
-            fields.extend(always([(DELETED_AT, Kind::DeletedAt)]));
-        }
         fields
     }
 }
 
-fn order() -> Vec<Field> {
-    always([
-        ("customer_id", Kind::IntegerBelow(2_000_000)),
-        ("reference", Kind::HexId),
-        ("name", Kind::Words(2, 2)),
-        ("email", Kind::Email),
-        ("country", Kind::OneOf(COUNTRIES)),
-        ("status", Kind::OneOf(STATUSES)),
-        ("quantity", Kind::IntegerBelow(50)),
-        ("amount", Kind::Amount),
-        ("is_gift", Kind::Flag),
-        ("ship_date", Kind::Date),
-        ("note", Kind::Words(3, 13)),
-        ("tags", list(0, 4, Kind::Words(1, 1))),
-    ])
+fn narrow(rng: &mut Rng) -> Vec<Field> {
+    let count = rng.usize(7..=11);
+    let mut fields = scalars(rng, count);
+    fields.push(always("day", Kind::Date));
+    fields.push(always("note", Kind::Words(3, rng.usize(8..=24))));
+    fields.push(always("tags", Kind::List(0, rng.usize(2..=6), Kind::Words(1, 1).into())));
+    fields
 }
 
-fn checkout() -> Vec<Field> {
-    let address = || {
-        Kind::Object(always([
-            ("street", Kind::Words(2, 3)),
-            ("city", Kind::Words(1, 1)),
-            ("postcode", Kind::IntegerBelow(100_000)),
-            ("country", Kind::OneOf(COUNTRIES)),
-        ]))
-    };
-    let customer = Kind::Object(always([
-        ("id", Kind::IntegerBelow(2_000_000)),
-        ("name", Kind::Words(2, 2)),
-        ("email", Kind::Email),
-        ("verified", Kind::Flag),
-        ("billing_address", address()),
-    ]));
-    let line_item = Kind::Object(always([
-        ("sku", Kind::HexId),
-        ("title", Kind::Words(2, 6)),
-        ("quantity", Kind::IntegerBelow(10)),
-        ("price", Kind::Amount),
-        ("taxable", Kind::Flag),
-        ("options", list(0, 3, Kind::Words(1, 1))),
-    ]));
-    let event = Kind::Object(always([
-        ("at", Kind::Timestamp),
-        ("status", Kind::OneOf(STATUSES)),
-        ("message", Kind::Words(3, 12)),
-    ]));
-    always([
-        ("total", Kind::Amount),
-        ("customer", customer),
-        ("shipping_address", address()),
-        ("line_items", list(2, 10, line_item)),
-        ("events", list(2, 7, event)),
-        ("tags", list(0, 6, Kind::Words(1, 1))),
-    ])
+fn nested(rng: &mut Rng) -> Vec<Field> {
+    let [own, outer, inner, item] = [2..=6, 5..=12, 3..=6, 4..=8].map(|range| rng.usize(range));
+    let mut details = scalars(rng, outer);
+    details.push(always("address", Kind::Object(scalars(rng, inner))));
+    let items = Kind::List(1, rng.usize(6..=12), Kind::Object(scalars(rng, item)).into());
+    let body = text(200, rng.usize(800..=1_800));
+    let mut fields = scalars(rng, own);
+    fields.extend([always("details", Kind::Object(details)), always("items", items), always("body", body)]);
+    fields
 }
 
 /// As in a CRM, a few properties are filled often and most are rare.
-fn custom_property(number: usize) -> Field {
-    let (label, kind) = match number % 8 {
-        0 => ("count", Kind::IntegerBelow(10_000)),
-        1 => ("score", Kind::Amount),
-        2 => ("flag", Kind::Flag),
-        3 => ("date", Kind::Date),
-        4 => ("seen_at", Kind::Timestamp),
-        5 => ("stage", Kind::OneOf(STATUSES)),
-        _ => ("text", Kind::Words(1, 4)),
+fn wide(rng: &mut Rng) -> Vec<Field> {
+    let (count, skew) = (rng.usize(350..=450), 1.2 + 0.6 * rng.f32());
+    let property = |at| {
+        let [first, second] = [(); 2].map(|()| topic(rng));
+        Field { name: format!("{first}_{second}_property_{at}"), kind: scalar(rng), presence: rng.f32().powf(skew) }
     };
-    Field { name: format!("{label}_{number}"), kind, presence: [0.6, 0.2, 0.1, 0.07, 0.03][number % 5] }
+    (0..count).map(property).collect()
 }
 
-fn list(shortest: usize, longest: usize, item: Kind) -> Kind {
-    Kind::List(shortest, longest, Box::new(item))
+/// A quarter of them are optional.
+fn scalars(rng: &mut Rng, count: usize) -> Vec<Field> {
+    let field = |at| {
+        let presence = if rng.u8(..4) == 0 { rng.f32() } else { 1.0 };
+        Field { name: format!("{}_{at}", topic(rng)), kind: scalar(rng), presence }
+    };
+    (0..count).map(field).collect()
 }
 
-fn always<const N: usize>(fields: [(&str, Kind); N]) -> Vec<Field> {
-    let field = |(name, kind): (&str, Kind)| Field { name: name.to_owned(), kind, presence: 1.0 };
-    fields.map(field).into()
+fn scalar(rng: &mut Rng) -> Kind {
+    match rng.u8(..12) {
+        0 | 1 => Kind::IntegerBelow(10_u64.pow(rng.u32(1..=9))),
+        2 => Kind::Amount,
+        3 => Kind::Flag,
+        4 => Kind::Timestamp,
+        5 => Kind::OneOf(COUNTRIES),
+        6 => Kind::OneOf(STATUSES),
+        7 => Kind::HexId,
+        8 => Kind::Email,
+        9 => Kind::Date,
+        _ => Kind::Words(1, rng.usize(2..=5)),
+    }
+}
+
+fn topic(rng: &mut Rng) -> &'static str {
+    TOPICS[rng.usize(..TOPICS.len())]
+}
+
+fn text(fewest_bytes: usize, most_bytes: usize) -> Kind {
+    let words = |bytes| ((bytes as f32 / WORD_BYTES) as usize).max(1);
+    Kind::Words(words(fewest_bytes), words(most_bytes))
+}
+
+fn always(name: &str, kind: Kind) -> Field {
+    Field { name: name.to_owned(), kind, presence: 1.0 }
 }

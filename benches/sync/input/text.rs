@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 const WORD_COUNT: usize = 30_000;
+const DRAWS: usize = 1 << 18;
 const CONSONANTS: &[u8] = b"ttnnssrrhhlldcmfpgwbvkjxqz";
 const VOWELS: &[u8] = b"eeeaaooiiuy";
 
@@ -12,12 +13,15 @@ const ESCAPES_AND_NON_ASCII: &[&str] =
 
 pub struct Vocabulary {
     words: Vec<String>,
+    /// Ranks in the proportions of Zipf's law: a word's frequency is inversely proportional to its rank.
+    draws: Vec<u16>,
 }
 
 impl Vocabulary {
     pub fn new(rng: &mut Rng) -> Self {
         let words = (0..WORD_COUNT).map(|rank| invent_word(rng, rank)).collect();
-        Self { words }
+        let draws = (0..DRAWS).map(|draw| (WORD_COUNT as f64).powf(draw as f64 / DRAWS as f64) as u16 - 1).collect();
+        Self { words, draws }
     }
 
     /// The same words, each with an escape or a non-ASCII character somewhere in it.
@@ -28,13 +32,11 @@ impl Vocabulary {
             let at = rng.usize(..word.len());
             word.replace_range(at..=at, extra);
         }
-        Self { words }
+        Self { words, draws: self.draws.clone() }
     }
 
-    /// Follows Zipf's law: a word's frequency is inversely proportional to its rank.
     pub fn pick(&self, rng: &mut Rng) -> &str {
-        let rank = (WORD_COUNT as f64).powf(rng.f64()) as usize;
-        &self.words[rank - 1]
+        &self.words[usize::from(self.draws[rng.usize(..DRAWS)])]
     }
 }
 

@@ -5,8 +5,9 @@ use std::fmt::{self, Write};
 use chrono::{DateTime, SecondsFormat, Utc};
 use fastrand::Rng;
 
+use super::Quirk;
+use super::field::{Field, Kind};
 use super::text::Vocabulary;
-use super::{Field, Kind, Quirk};
 
 const START_OF_2025_MS: u64 = 1_735_689_600_000;
 const YEAR_MS: u64 = 365 * 86_400_000;
@@ -30,14 +31,17 @@ pub struct ValueWriter {
 }
 
 impl ValueWriter {
-    pub fn new(seed: u64, quirk: Quirk) -> Self {
+    /// The words depend on `seed` alone, and the values on `first_position` too.
+    pub fn new(seed: u64, first_position: u64, quirk: Quirk) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut quirk_rng = rng.fork();
         let mut text_words = Vocabulary::new(&mut rng.clone());
         if quirk == Quirk::Escapes {
             text_words = text_words.with_escapes(&mut quirk_rng);
         }
-        Self { plain_words: Vocabulary::new(&mut rng), text_words, rng, quirk_rng, quirk, json: String::new() }
+        let plain_words = Vocabulary::new(&mut rng);
+        let rng = Rng::with_seed(rng.u64(..) ^ first_position);
+        Self { plain_words, text_words, rng, quirk_rng, quirk, json: String::new() }
     }
 
     pub fn data(&mut self, fields: &[Field], record: &Record) -> &str {
@@ -66,6 +70,7 @@ impl ValueWriter {
         let record_time = record.position * CURSOR_STEP_MS;
         match kind {
             Kind::Key => write!(json, "{}", record.key),
+            Kind::TextKey => write!(json, "\"{:032x}\"", Rng::with_seed(record.key).u128(..)),
             Kind::Cursor => timestamp(json, record_time + rng.u64(..CURSOR_STEP_MS)),
             Kind::DeletedAt if record.is_deletion => timestamp(json, record_time),
             Kind::DeletedAt => json.write_str("null"),
@@ -96,6 +101,10 @@ impl ValueWriter {
                     json.push_str(self.text_words.pick(rng));
                 }
                 json.write_char('"')
+            }
+            Kind::Rarely(rare, usual) => {
+                let kind = if rng.u8(..100) == 0 { rare } else { usual };
+                self.value(kind, record)
             }
             Kind::List(shortest, longest, item) => {
                 json.push('[');
