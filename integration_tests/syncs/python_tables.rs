@@ -73,7 +73,7 @@ fn python_forms() -> Vec<(Value, &'static str, Value, &'static str)> {
     vec![
         (json!("number"), "DECIMAL(38,9)", json!(0.1), "0.100000000"),
         (json!("timestamptz"), "TIMESTAMP", instant.clone(), "2024-06-01 10:00:00"),
-        (json!("timestamp"), "TIMESTAMP", instant.clone(), "2024-06-01 12:00:00"),
+        (json!("timestamp"), "TIMESTAMP", json!("2024-06-01T12:00:00"), "2024-06-01 12:00:00"),
         (json!("timetz"), "TIME", json!("12:00:00Z"), "12:00:00"),
         (json!("object"), "JSON", json!({"a": [1]}), r#"{"a":[1]}"#),
         (json!("any"), "VARCHAR", json!({"a": "b"}), r#"{"a":"b"}"#),

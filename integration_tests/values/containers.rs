@@ -12,14 +12,14 @@ fn objects() {
         unchanged(r#"{"n":[1.10,1E400,-0.0,50000.0000000000000001,123456789012345678901234567890]}"#),
         kept("{ \"a b\" :\t[ 1 , \" \\\" } \" ] }", r#"{"a b":[1," \" } "]}"#),
         kept(r#"" {\"a\": 1.10} ""#, r#"{"a":1.10}"#),
-        nulled("[]", WRONG_KIND),
-        nulled("7", WRONG_KIND),
-        nulled(r#""text""#, WRONG_KIND),
-        nulled(r#""[1]""#, WRONG_KIND),
-        nulled(r#""{\"a\":1""#, WRONG_KIND),
-        nulled(r#""{\"a\":1,}""#, WRONG_KIND),
-        nulled(r#""{} {}""#, WRONG_KIND),
-        nulled(r#""{'a': 1}""#, WRONG_KIND),
+        unchanged("[]"),
+        unchanged("7"),
+        unchanged(r#""text""#),
+        unchanged(r#""[1]""#),
+        unchanged(r#""{\"a\":1""#),
+        unchanged(r#""{\"a\":1,}""#),
+        unchanged(r#""{} {}""#),
+        unchanged(r#""{'a': 1}""#),
     ];
     let declared = json!({"type": "object", "properties": {"z": {"type": "string"}}});
     assert_cases(&Destination::new(), declared, &cases);
@@ -32,10 +32,10 @@ fn arrays() {
         unchanged("[]"),
         unchanged(r#"[10,null,"mixed",{"a":[]}]"#),
         kept(r#""[1, 2]""#, "[1,2]"),
-        nulled("{}", WRONG_KIND),
-        nulled(r#""{}""#, WRONG_KIND),
-        nulled(r#""1,2""#, WRONG_KIND),
-        nulled("true", WRONG_KIND),
+        unchanged("{}"),
+        unchanged(r#""{}""#),
+        unchanged(r#""1,2""#),
+        unchanged("true"),
     ];
     assert_cases(&Destination::new(), json!({"type": "array", "items": {"type": "integer"}}), &cases);
 }

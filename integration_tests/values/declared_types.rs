@@ -93,6 +93,41 @@ fn a_top_level_union_gives_the_fields_of_its_only_object() {
 }
 
 #[test]
+fn local_references_are_followed_and_all_of_is_merged() {
+    let to = |name: &str| json!({"$ref": format!("#/$defs/{name}")});
+    let schema = json!({
+        "$ref": "#/$defs/base",
+        "allOf": [{"properties": {"id": {"type": "integer"}, "day": {"allOf": [to("text"), {"format": "date"}]}}}],
+        "$defs": {
+            "base": {"type": "object", "properties": {
+                "id": {"type": ["null", "number", "string"]},
+                "paid": {"anyOf": [{"type": "null"}, to("a%20b~1c")]},
+                "parent": {"$ref": "#"},
+                "cycle": to("ping"),
+                "union_cycle": to("union"),
+                "dangling": to("missing"),
+                "remote": {"$ref": "other.json#/$defs/text"},
+                "impossible": {"allOf": [to("text"), {"type": "boolean"}]},
+                "owner": {"allOf": [{"properties": {"name": to("text")}}, {"properties": {"code": to("a%20b~1c")}}]},
+            }},
+            "text": {"type": "string"},
+            "a b/c": {"allOf": [to("text")], "format": "date-time"},
+            "ping": to("pong"),
+            "pong": {"allOf": [to("ping")]},
+            "union": {"anyOf": [to("union")]},
+        },
+    });
+    let destination = Destination::new();
+    let stream = Stream::new("linked").set("/stream/json_schema", schema);
+    destination.sync(&[stream], &[]);
+    assert_eq!(
+        destination.columns("linked").join(", "),
+        "id BIGINT, paid TIMESTAMPTZ, parent JSON, cycle JSON, union_cycle JSON, dangling JSON, remote JSON, \
+         impossible JSON, owner JSON, day DATE"
+    );
+}
+
+#[test]
 fn number_type_chooses_the_column_of_every_number() {
     let (double, decimal) = ("DOUBLE", "DECIMAL(38,9)");
     for (number_type, identifying, plain) in

@@ -37,7 +37,8 @@ fn every_value_lands_in_its_own_row() {
             if random.u8(..100) < percent_filled {
                 (data[name], row[name]) = (sent, stored);
             } else if random.bool() {
-                data[name] = if name != "string" && random.bool() { json!("bad") } else { Value::Null };
+                data[name] =
+                    if !["string", "array"].contains(&name) && random.bool() { json!("bad") } else { Value::Null };
             }
         }
         records.extend(["appended", "merged"].map(|stream| record(stream, data.clone())));

@@ -54,6 +54,8 @@ fn dates() {
         unchanged("infinity"),
         kept("-Infinity", "-infinity"),
         kept("0044-03-15 BC", "0044-03-15 (BC)"),
+        truncated("0000-10-21", "0001-10-21 (BC)", WRONG_KIND),
+        truncated("2024-03-09T00:00:00+02:00", "2024-03-09", WRONG_KIND),
         truncated("2024-03-09T23:30:00-08:00", "2024-03-09", TOO_BIG),
     ];
     let cases = (spellings.map(|sent| kept(sent, "2024-03-09")).into_iter())
@@ -63,7 +65,7 @@ fn dates() {
 }
 
 /// Half past two did not exist that night in Los Angeles.
-const HALF_PAST_TWO: [&str; 14] = [
+const HALF_PAST_TWO: [&str; 19] = [
     "2024-03-10T02:30:00",
     "2024-03-10 02:30:00",
     "2024-03-10T02:30",
@@ -78,10 +80,15 @@ const HALF_PAST_TWO: [&str; 14] = [
     "2024-03-10 02:30:00 GMT",
     "2024-03-10T02:30:00 +0000",
     " 2024-03-10T02:30:00-00:00 ",
+    "2024-03-10 02:30:00 +0000 UTC",
+    "2024-03-10T02:30:00Z[UTC]",
+    "Sun, 10 Mar 2024 02:30:00 GMT",
+    "Sun, 10 Mar 2024 02:30:00 UTC",
+    "10 Mar 2024 02:30 +0000 (London)",
 ];
 
 /// Each offset, and the time in UTC when it is noon there.
-const OFFSETS: [(&str, &str); 9] = [
+const OFFSETS: [(&str, &str); 13] = [
     ("+01:00", "11:00"),
     ("+01", "11:00"),
     (" +01", "11:00"),
@@ -91,9 +98,17 @@ const OFFSETS: [(&str, &str); 9] = [
     ("-03:30", "15:30"),
     (" GMT+08:00", "04:00"),
     ("GMT+07", "05:00"),
+    (" +0200 CEST", "10:00"),
+    ("+02:00[Europe/Oslo]", "10:00"),
+    ("-04:00 America/New_York", "16:00"),
+    (" GMT+0200 (Central European Summer Time)", "10:00"),
 ];
 
-const NOT_TIMESTAMPS: [&str; 9] = [
+const NOT_TIMESTAMPS: [&str; 13] = [
+    "Mon, 10 Mar 2024 02:30:00 GMT",
+    "Sun, 10 Mar 2024 02:30:00",
+    "2024-03-10 02:30:00+01:00 PM",
+    "2024-03-10 02:30:00+01:00 soon",
     "01/02/2024 10:00:00",
     "2024-02-30T10:00:00",
     "2024-03-10T25:00:00",
@@ -119,6 +134,8 @@ fn timestamp_cases(zone: &str) -> Vec<Case> {
         exact("0044-03-15 BC 12:00:00", "0044-03-15 (BC) 12:00:00"),
         unchanged("infinity"),
         kept("-Infinity", "-infinity"),
+        exact("0044-03-15 12:00:00+00 BC", "0044-03-15 (BC) 12:00:00"),
+        truncated("0000-01-01T00:00:00Z", &format!("0001-01-01 (BC) 00:00:00{zone}"), WRONG_KIND),
         truncated("2024-03-10T02:30:00.123456001Z", &format!("2024-03-10 02:30:00.123456{zone}"), TOO_BIG),
     ];
     cases.extend(HALF_PAST_TWO.map(|sent| exact(sent, "2024-03-10 02:30:00")));
@@ -133,15 +150,16 @@ fn zoned_timestamps_apply_the_offset() {
         OFFSETS.map(|(offset, utc)| kept(&format!("2024-07-01T12:00:00{offset}"), &format!("2024-07-01 {utc}:00+00"))),
     );
     cases.push(kept("2024-01-01T00:30:00+14:00", "2023-12-31 10:30:00+00"));
+    cases.push(kept("Mon, 1 Jul 2024 12:00:00 -0700", "2024-07-01 19:00:00+00"));
     // Chicago, China or Cuba.
     cases.push(nulled("2024-07-01T12:00:00 CST", WRONG_KIND));
     assert_in_two_zones("timestamptz", cases);
 }
 
 #[test]
-fn unzoned_timestamps_keep_the_clock_time() {
+fn unzoned_timestamps_keep_the_clock_time_and_record_a_dropped_offset() {
     let mut cases = timestamp_cases("");
-    let at_noon = |(offset, _)| kept(&format!("2024-07-01T12:00:00{offset}"), "2024-07-01 12:00:00");
+    let at_noon = |(offset, _)| truncated(&format!("2024-07-01T12:00:00{offset}"), "2024-07-01 12:00:00", WRONG_KIND);
     cases.extend(OFFSETS.map(at_noon));
     assert_in_two_zones("timestamp", cases);
 }
@@ -176,8 +194,8 @@ fn zoned_times_keep_the_offset() {
 }
 
 #[test]
-fn unzoned_times_keep_the_clock_time() {
+fn unzoned_times_keep_the_clock_time_and_record_a_dropped_offset() {
     let mut cases = time_cases("");
-    cases.extend(OFFSETS.map(|(offset, _)| kept(&format!("12:00:00{offset}"), "12:00:00")));
+    cases.extend(OFFSETS.map(|(offset, _)| truncated(&format!("12:00:00{offset}"), "12:00:00", WRONG_KIND)));
     assert_in_two_zones("time", cases);
 }

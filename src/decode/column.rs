@@ -10,12 +10,12 @@ use uuid::Uuid;
 use super::builder::{ColumnBuilder, Scalar};
 use super::changes::{Change, Coerced};
 use super::spell::write_zoned_time;
-use super::temporal::Clock;
+use super::temporal::{Clock, Moment};
 use super::{number, temporal};
 use crate::plan::columns::{Column, Source};
 use crate::plan::declared;
 use crate::protocol::json::{Kind, Value};
-use crate::schema::ColumnType;
+use crate::schema::{ColumnType, TimeSyntax};
 
 /// DuckDB's `TIMETZ` takes offsets below 16 hours.
 const MAX_TIME_OFFSET: i64 = 16 * 3600 - 1;
@@ -23,11 +23,14 @@ const MAX_TIME_OFFSET: i64 = 16 * 3600 - 1;
 pub(super) struct ColumnDecoder {
     conversion: Conversion,
     builder: ColumnBuilder,
+    /// How the user says that dates and times are spelled. The usual spellings are read too.
+    pub format: Option<TimeSyntax>,
 }
 
 enum Conversion {
     Text,
     Json {
+        /// The declared kind of container.
         shape: Option<Kind>,
         is_key: bool,
     },
@@ -57,7 +60,7 @@ enum Conversion {
 impl ColumnDecoder {
     pub fn new(column: &Column) -> Self {
         let builder = ColumnBuilder::new(column.column_type.arrow_field("").data_type().clone());
-        Self { conversion: Conversion::of(column), builder }
+        Self { conversion: Conversion::of(column), builder, format: None }
     }
 
     /// Stores what `value` has at `path`, if anything. `report` hears of that value, and how it was changed.
@@ -111,17 +114,16 @@ impl ColumnDecoder {
             }
             Conversion::Float => self.store(row, number::float::<f32>(&text()).map(Scalar::Float)),
             Conversion::Double => self.store(row, number::float::<f64>(&text()).map(Scalar::Float)),
-            // The rest are spelled as strings. The number 20240102 may be a date, or a count of seconds.
-            _ if value.kind != Kind::String && !self.is_infinite_moment(value) => Some(Change::Invalid),
-            Conversion::Date => self.store(row, temporal::date(&text()).map(Scalar::Days)),
+            Conversion::Date => self.store(row, self.moment(value).and_then(Moment::date).map(Scalar::Days)),
             Conversion::Timestamp { applies_offset } => {
-                self.store(row, temporal::timestamp(&text(), applies_offset).map(Scalar::Int64))
+                let micros = self.moment(value).and_then(|moment| moment.timestamp(applies_offset));
+                self.store(row, micros.map(Scalar::Int64))
             }
             Conversion::Time { applies_offset } => {
-                let micros = |clock: Clock| if applies_offset { clock.micros_in_utc() } else { clock.micros };
-                self.store(row, temporal::time(&text()).map(micros).map(Scalar::Int64))
+                self.store(row, self.clock(value).and_then(|clock| clock.time(applies_offset)).map(Scalar::Int64))
             }
-            Conversion::TimeTz => self.store(row, temporal::time(&text()).and_then(|clock| zoned_time(clock, scratch))),
+            Conversion::TimeTz => self.store(row, self.clock(value).and_then(|clock| zoned_time(clock, scratch))),
+            Conversion::Uuid | Conversion::Base64 if value.kind != Kind::String => Some(Change::Invalid),
             Conversion::Uuid => {
                 let id = Uuid::try_parse(text().trim());
                 self.store(row, id.map_or(Invalid, |id| Exact(Scalar::Uuid(id.into_bytes()))))
@@ -133,8 +135,21 @@ impl ColumnDecoder {
         }
     }
 
-    fn is_infinite_moment(&self, token: Value) -> bool {
-        matches!(self.conversion, Conversion::Date | Conversion::Timestamp { .. }) && token.text.ends_with("Infinity")
+    #[inline(always)]
+    fn moment(&self, value: Value) -> Coerced<Moment> {
+        let text = value.content();
+        match self.format.as_ref().and_then(|format| temporal::formatted_moment(&text, format)) {
+            Some(moment) => moment,
+            // The number 20240102 may be a date, or a count of seconds.
+            None if value.kind != Kind::String && !text.ends_with("Infinity") => Coerced::Invalid,
+            None => temporal::moment(&text),
+        }
+    }
+
+    fn clock(&self, value: Value) -> Coerced<Clock> {
+        let text = value.content();
+        let formatted = self.format.as_ref().and_then(|format| temporal::formatted_clock(&text, format));
+        formatted.unwrap_or_else(|| temporal::time(&text))
     }
 
     fn decode_json(
@@ -145,15 +160,12 @@ impl ColumnDecoder {
         is_key: bool,
         scratch: &mut String,
     ) -> Option<Change> {
-        if shape.is_none_or(|shape| shape == value.kind) {
-            let text = if is_key { value.canonical(scratch) } else { value.compact(scratch) };
-            return self.store(row, Coerced::Exact(Scalar::Text(text)));
-        }
         // Some sources, and PyAirbyte's cache, send an object or array as a string that holds it.
-        value.with_content(|text| match Value::parse(text) {
-            Ok(inner) if Some(inner.kind) == shape => self.decode_json(row, inner, shape, is_key, scratch),
-            _ => Some(Change::Invalid),
-        })
+        let content = shape.and_then(|_| value.as_string());
+        let unpacked = content.as_deref().and_then(|text| Value::parse(text).ok());
+        let value = unpacked.filter(|inner| Some(inner.kind) == shape).unwrap_or(value);
+        let text = if is_key { value.canonical(scratch) } else { value.compact(scratch) };
+        self.store(row, Coerced::Exact(Scalar::Text(text)))
     }
 
     #[inline(always)]

@@ -1,6 +1,11 @@
 //! Reads a stream's JSON schema: its fields, and the kind of value that each declares.
 
-use serde_json::{Map, Value};
+use std::collections::HashSet;
+use std::ptr;
+
+use indexmap::IndexMap;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
 use crate::schema::ColumnType;
 
@@ -29,6 +34,8 @@ pub struct Declared {
     pub kind: Kind,
     /// The column that Airbyte's Python connector makes for the same schema.
     pub python_type: ColumnType,
+    /// Whether it comes through a local `$ref` or an `allOf`. Version 0.1 made `JSON` columns for those.
+    pub is_indirect: bool,
 }
 
 impl Kind {
@@ -49,54 +56,152 @@ impl Kind {
 }
 
 pub(super) fn field_names(schema: &Value) -> Vec<String> {
-    properties(schema).map_or_else(Vec::new, |properties| properties.keys().cloned().collect())
+    member_names(schema, &[])
+}
+
+/// The properties that `schema` declares for the object at `path`. If it has any, they contradict all other names.
+pub(super) fn member_names(schema: &Value, path: &[String]) -> Vec<String> {
+    Schema::root(schema).at(path).properties().into_keys().map(str::to_owned).collect()
 }
 
 /// What `schema` declares at `path`. An undeclared value may be anything.
 pub(super) fn at_path(schema: &Value, path: &[String]) -> Declared {
-    let found = path.iter().try_fold(schema, |schema, key| properties(schema)?.get(key));
-    let schema = found.unwrap_or(&Value::Null);
-    Declared { kind: union_of(&options(schema)), python_type: python_type(schema) }
+    let schema = Schema::root(schema).at(path);
+    Declared {
+        kind: schema.kind(),
+        python_type: python_type(schema.parts.first().unwrap_or(&&Value::Null)),
+        is_indirect: schema.parts.len() > 1,
+    }
 }
 
-/// The properties of an object, or of the only object in a union.
-fn properties(schema: &Value) -> Option<&Map<String, Value>> {
-    schema["properties"].as_object().or_else(|| {
-        let mut objects = branches(schema)?.iter().filter(|branch| options(branch).contains(&Kind::Object));
-        properties(objects.next().filter(|_| objects.next().is_none())?)
-    })
+/// What a value must satisfy: some schemas, with all that their local `$ref` and `allOf` lead to.
+struct Schema<'a> {
+    root: &'a Value,
+    parts: Vec<&'a Value>,
 }
 
-fn branches(schema: &Value) -> Option<&[Value]> {
-    let union = ["oneOf", "anyOf", "allOf"].into_iter().find_map(|key| schema.get(key))?;
-    Some(union.as_array().map_or(std::slice::from_ref(union), Vec::as_slice))
+impl<'a> Schema<'a> {
+    fn root(root: &'a Value) -> Self {
+        Self::new(root, vec![root])
+    }
+
+    /// Each part counts once, so a cycle of references declares nothing.
+    fn new(root: &'a Value, mut pending: Vec<&'a Value>) -> Self {
+        let (mut parts, mut seen) = (Vec::new(), HashSet::new());
+        pending.reverse();
+        while let Some(part) = pending.pop() {
+            if seen.insert(ptr::from_ref(part)) {
+                parts.push(part);
+                pending.extend(part.get("allOf").into_iter().flat_map(as_list).rev());
+                let pointer = part["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
+                pending.extend(pointer.and_then(|text| root.pointer(&percent_decode_str(text).decode_utf8_lossy())));
+            }
+        }
+        Self { root, parts }
+    }
+
+    fn at(self, path: &[String]) -> Self {
+        path.iter().fold(self, |schema, key| {
+            let declarations = schema.property_lists().into_iter().filter_map(|list| list.get(key));
+            Self::new(schema.root, declarations.collect())
+        })
+    }
+
+    /// The first part's value for the keyword, of those that have one.
+    fn keyword(&self, name: &str) -> &'a Value {
+        self.parts.iter().map(|part| &part[name]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    }
+
+    fn properties(&self) -> IndexMap<&'a str, Vec<&'a Value>> {
+        let mut properties: IndexMap<_, Vec<_>> = IndexMap::new();
+        for (name, schema) in self.property_lists().into_iter().filter_map(Value::as_object).flatten() {
+            properties.entry(name.as_str()).or_default().push(schema);
+        }
+        properties
+    }
+
+    /// The `properties` of an object, or of the only object in a union.
+    fn property_lists(&self) -> Vec<&'a Value> {
+        let lists = |schema: &Self| -> Vec<_> {
+            schema.parts.iter().map(|part| &part["properties"]).filter(|list| list.is_object()).collect()
+        };
+        Some(lists(self))
+            .filter(|own| !own.is_empty())
+            .or_else(|| self.only(Kind::Object).as_ref().map(lists))
+            .unwrap_or_default()
+    }
+
+    /// The one branch of a union that allows `kind`.
+    fn only(&self, kind: Kind) -> Option<Self> {
+        let mut found = self.branches().into_iter().filter(|branch| branch.own_kinds().contains(&kind));
+        found.next().filter(|_| found.next().is_none())
+    }
+
+    /// The alternatives of `oneOf` or `anyOf`, with unions among them taken apart.
+    fn branches(&self) -> Vec<Self> {
+        let (mut branches, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending: Vec<&Value> = self.union().iter().collect();
+        while let Some(branch) = pending.pop() {
+            let schema = Self::new(self.root, vec![branch]);
+            match schema.union() {
+                _ if !seen.insert(ptr::from_ref(branch)) => {}
+                union if union.is_empty() || schema.type_names().is_some() => branches.push(schema),
+                union => pending.extend(union),
+            }
+        }
+        branches
+    }
+
+    fn union(&self) -> &'a [Value] {
+        ["oneOf", "anyOf"]
+            .map(|name| self.keyword(name))
+            .into_iter()
+            .find(|union| !union.is_null())
+            .map_or(&[], as_list)
+    }
+
+    fn kind(&self) -> Kind {
+        if self.union().is_empty() || self.type_names().is_some() {
+            union_of(&self.own_kinds())
+        } else {
+            union_of(&self.branches().iter().flat_map(Self::own_kinds).collect::<Vec<_>>())
+        }
+    }
+
+    /// Every kind that is allowed, null aside, without a look at unions.
+    fn own_kinds(&self) -> Vec<Kind> {
+        if let Some(names) = self.type_names() {
+            return names.into_iter().map(|name| named_kind(name, |keyword| self.keyword(keyword))).collect();
+        }
+        let well_known = self.parts.iter().find_map(|part| well_known_kind(part["$ref"].as_str()?));
+        vec![well_known.unwrap_or(if self.keyword("properties").is_null() { Kind::Any } else { Kind::Object })]
+    }
+
+    /// The types that every part allows.
+    fn type_names(&self) -> Option<Vec<&'a str>> {
+        let common = |a: &'a str, b: &'a str| match (a, b) {
+            ("integer", "number") | ("number", "integer") => Some("integer"),
+            _ => (a == b).then_some(a),
+        };
+        let lists = self.parts.iter().filter_map(|part| type_names(part));
+        lists.reduce(|these, those| these.iter().filter_map(|a| those.iter().find_map(|b| common(a, b))).collect())
+    }
+}
+
+/// Some sources give a single value where a list belongs.
+fn as_list(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// The entries of `type`, other than `null`.
 fn type_names(schema: &Value) -> Option<Vec<&str>> {
-    let names = schema.get("type").filter(|names| !names.is_null())?;
-    let names = names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice);
+    let names = as_list(schema.get("type").filter(|names| !names.is_null())?);
     Some(names.iter().map(|name| name.as_str().unwrap_or_default()).filter(|name| *name != "null").collect())
 }
 
-/// Every kind that a schema allows, null aside.
-fn options(schema: &Value) -> Vec<Kind> {
-    if let Some(names) = type_names(schema) {
-        names.into_iter().map(|name| named_kind(name, schema)).collect()
-    } else if let Some(reference) = schema["$ref"].as_str() {
-        vec![well_known_kind(reference)]
-    } else if let Some(branches) = branches(schema) {
-        branches.iter().flat_map(options).collect()
-    } else if schema.get("properties").is_some() {
-        vec![Kind::Object]
-    } else {
-        vec![Kind::Any]
-    }
-}
-
-fn named_kind(name: &str, schema: &Value) -> Kind {
-    let airbyte_type = schema["airbyte_type"].as_str().unwrap_or_default();
-    match (name, schema["format"].as_str(), airbyte_type) {
+fn named_kind<'a>(name: &str, keyword: impl Fn(&str) -> &'a Value) -> Kind {
+    let airbyte_type = keyword("airbyte_type").as_str().unwrap_or_default();
+    match (name, keyword("format").as_str(), airbyte_type) {
         ("string", Some("date"), _) => Kind::Date,
         ("string", Some("time"), _) => Kind::Time { is_zoned: airbyte_type != "time_without_timezone" },
         ("string", Some("date-time"), _) => Kind::Timestamp { is_zoned: airbyte_type != "timestamp_without_timezone" },
@@ -111,8 +216,8 @@ fn named_kind(name: &str, schema: &Value) -> Kind {
     }
 }
 
-fn well_known_kind(reference: &str) -> Kind {
-    match reference.strip_prefix("WellKnownTypes.json#/definitions/").unwrap_or_default() {
+fn well_known_kind(reference: &str) -> Option<Kind> {
+    Some(match reference.strip_prefix("WellKnownTypes.json#/definitions/")? {
         "String" | "BinaryData" => Kind::String,
         "Boolean" => Kind::Boolean,
         "Integer" => Kind::Integer,
@@ -123,7 +228,7 @@ fn well_known_kind(reference: &str) -> Kind {
         "TimeWithTimezone" => Kind::Time { is_zoned: true },
         "TimeWithoutTimezone" => Kind::Time { is_zoned: false },
         _ => Kind::Any,
-    }
+    })
 }
 
 fn union_of(options: &[Kind]) -> Kind {
@@ -146,7 +251,7 @@ fn python_type(schema: &Value) -> ColumnType {
         (Some("timestamp_with_timezone" | "timestamp_without_timezone"), _) => ColumnType::Timestamp,
         (Some("time_with_timezone" | "time_without_timezone"), _) => ColumnType::Time,
         (Some(_), _) if schema["type"].is_array() => ColumnType::Varchar,
-        (_, [name]) => match named_kind(name, schema) {
+        (_, [name]) => match named_kind(name, |keyword| &schema[keyword]) {
             Kind::Number => ColumnType::WIDE_DECIMAL,
             Kind::Timestamp { .. } => ColumnType::Timestamp,
             Kind::Time { .. } => ColumnType::Time,

@@ -84,6 +84,10 @@ impl ColumnType {
         self.is_integer() || matches!(self, Float | Double | Decimal { .. })
     }
 
+    pub fn is_temporal(&self) -> bool {
+        matches!(self, Date | Timestamp | TimestampTz | Time | TimeTz)
+    }
+
     pub fn is_textual(&self) -> bool {
         matches!(self, Varchar | Json)
     }

@@ -4,8 +4,10 @@ mod arrow;
 mod column_type;
 pub mod metadata;
 pub mod table;
+mod time_format;
 
 pub use column_type::ColumnType;
+pub use time_format::{TimeFormat, TimeSyntax};
 
 /// DuckDB ignores the case of ASCII letters in names, and of no others.
 pub fn fold(name: &str) -> String {

@@ -1,78 +1,25 @@
-//! Dates and times from text. Only year-first spellings are read, since the others are ambiguous.
-//!
-//! Nothing here depends on the host's time zone or locale.
+//! Reads dates that start with their year, and times of day: ISO 8601, and what databases make of it.
 
 use chrono::{Datelike, NaiveDate};
 
-use super::changes::Coerced;
-use super::number::trimmed;
+use super::{Clock, DAY, Moment, SECOND};
+use crate::decode::changes::Coerced;
+use crate::decode::number::trimmed;
 
-pub(super) const SECOND: i64 = 1_000_000;
-pub(super) const DAY: i64 = 86_400 * SECOND;
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-/// A time of day as it was written.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Clock {
-    pub micros: i64,
-    /// Seconds east of UTC. No offset means UTC.
-    pub offset: i64,
-}
-
-impl Clock {
-    pub fn micros_in_utc(self) -> i64 {
-        match self.offset {
-            0 => self.micros,
-            offset => (self.micros - offset * SECOND).rem_euclid(DAY),
-        }
-    }
-}
-
-/// Days since 1970, with `±i32::MAX` for the infinities. A time of day is cut off.
-#[inline]
-pub fn date(text: &str) -> Coerced<i32> {
-    match Reader::new(text).moment() {
-        Some(moment) => moment.and_then(|(days, clock)| Coerced::exact_if(clock.micros == 0, days)),
-        None => infinity(text).map(|sign| i32::from(sign) * i32::MAX),
-    }
-}
-
-/// Microseconds since 1970, with `±i64::MAX` for the infinities.
-#[inline]
-pub fn timestamp(text: &str, applies_offset: bool) -> Coerced<i64> {
-    match Reader::new(text).moment() {
-        Some(moment) => moment.map(|(days, clock)| {
-            i64::from(days) * DAY + clock.micros - if applies_offset { clock.offset * SECOND } else { 0 }
-        }),
-        None => infinity(text).map(|sign| i64::from(sign) * i64::MAX),
-    }
-}
-
-pub fn time(text: &str) -> Coerced<Clock> {
-    let mut reader = Reader::new(text);
-    reader.clock(false).filter(|_| reader.0.is_empty()).unwrap_or(Coerced::Invalid)
-}
-
-fn infinity(text: &str) -> Coerced<i8> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "infinity" | "+infinity" => Coerced::Exact(1),
-        "-infinity" => Coerced::Exact(-1),
-        _ => Coerced::Invalid,
-    }
-}
-
 /// The text that is still to be read.
-struct Reader<'a>(&'a [u8]);
+pub(super) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     #[inline]
-    fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str) -> Self {
         Self(trimmed(text).as_bytes())
     }
 
     /// A date with an optional time, and nothing after it.
     #[inline]
-    fn moment(mut self) -> Option<Coerced<(i32, Clock)>> {
+    pub fn moment(mut self) -> Option<Coerced<Moment>> {
         let is_negative = self.eat("-");
         let is_signed = is_negative || self.eat("+");
         let is_compact = !is_signed && self.digits().len() == "YYYYMMDD".len();
@@ -95,6 +42,8 @@ impl<'a> Reader<'a> {
         } else {
             self.eat("Z");
         }
+        // The year 0000 is 1 BC, but sources mostly mean by it that the year is unknown.
+        let checked = if year == 0 { Coerced::Altered } else { Coerced::Exact };
         let year = match (is_before_christ, is_negative) {
             _ if !self.0.is_empty() => return None,
             (Some(_), _) if is_signed || year == 0 => return None,
@@ -106,7 +55,12 @@ impl<'a> Reader<'a> {
             return Some(Coerced::OutOfRange);
         }
         let days = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?.to_epoch_days();
-        Some(clock.map(|clock| (days, clock)))
+        Some(clock.and_then(|clock| checked(Moment::At(days, clock))))
+    }
+
+    /// A time of day, and nothing after it.
+    pub fn time(mut self) -> Option<Coerced<Clock>> {
+        self.clock(false).filter(|_| self.0.is_empty())
     }
 
     #[inline(always)]
@@ -146,6 +100,7 @@ impl<'a> Reader<'a> {
         let before = self.0;
         self.eat(" ");
         if self.eat("Z") {
+            self.skip_zone_name();
             return Some(0);
         }
         let is_named = self.eat("UTC") || self.eat("GMT");
@@ -168,7 +123,26 @@ impl<'a> Reader<'a> {
             let number = if self.eat(":") { self.number(2, 2)? } else { self.number(2, 2).unwrap_or(0) };
             (number < 60).then_some(number)
         };
-        Some(sign * (hours * 3600 + sixtieths()? * 60 + sixtieths()?))
+        let offset = sign * (hours * 3600 + sixtieths()? * 60 + sixtieths()?);
+        self.skip_zone_name();
+        Some(offset)
+    }
+
+    /// After an offset, a final name adds nothing: ` CET`, ` Europe/Oslo`, `[Europe/Oslo]` or ` (Central European Time)`.
+    #[inline(always)]
+    fn skip_zone_name(&mut self) {
+        let is_zone_id = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte));
+        let is_name = match self.0 {
+            [b'[', name @ .., b']'] => is_zone_id(name),
+            [b' ', b'(', name @ .., b')'] => name.len() > "BC".len() && !name.contains(&b')'),
+            [b' ', name @ ..] if name.contains(&b'/') => name[0].is_ascii_uppercase() && is_zone_id(name),
+            // Two letters would be an era, or AM or PM.
+            [b' ', name @ ..] => (3..=5).contains(&name.len()) && name.iter().all(u8::is_ascii_uppercase),
+            _ => false,
+        };
+        if is_name {
+            self.0 = &[];
+        }
     }
 
     /// Whether the era is BC, if one is named.
@@ -213,69 +187,5 @@ impl<'a> Reader<'a> {
             self.0 = &self.0[word.len()..];
         }
         is_next
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use chrono::{DateTime, FixedOffset};
-    use proptest::prelude::*;
-
-    use super::Coerced::*;
-    use super::*;
-
-    #[test]
-    fn ambiguous_and_impossible_moments_are_refused() {
-        for text in [
-            "",
-            "01/02/2024",
-            "24-01-02",
-            "2024-02-30",
-            "0000-00-00",
-            "2024-01/02",
-            "1700000000",
-            "2024-01-02 25:00",
-            "2024-01-02 23:59:60",
-            "2024-01-02 24:00:01",
-            "2024-01-02 10:00 PST",
-            "2024-01-02 10:00+530",
-            "2024-01-02 01:00 PM",
-            "2024-01-02T",
-            "2024-01-02T10",
-            "0000-01-01 BC",
-            "2024-01-02é",
-        ] {
-            assert_eq!(timestamp(text, true), Invalid, "{text}");
-        }
-        assert_eq!(timestamp("999999-01-01", true), OutOfRange);
-    }
-
-    #[test]
-    fn what_a_type_cannot_keep_is_reported() {
-        assert_eq!(timestamp("1970-01-01T00:00:00.000001900Z", true), Rounded(1));
-        assert_eq!(timestamp("1970-01-01T00:00:00.000001000Z", true), Exact(1));
-        assert_eq!(date("1970-01-02T00:00:00Z"), Exact(1));
-        assert_eq!(date("1970-01-02T08:00:00Z"), Rounded(1));
-        assert_eq!(date("0001-12-31 BC"), date("0000-12-31"));
-        assert_eq!(date(" -Infinity "), Exact(-i32::MAX));
-        assert_eq!(time("01:00+02").map(Clock::micros_in_utc), Exact(DAY - 3600 * SECOND));
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded_cases(2000))]
-
-        #[test]
-        fn every_spelling_agrees_with_chrono(micros in -62_000_000_000 * SECOND..253_000_000_000 * SECOND, quarters in -56..56_i32) {
-            let zone = FixedOffset::east_opt(quarters * 900).unwrap();
-            let moment = DateTime::from_timestamp_micros(micros).unwrap().with_timezone(&zone);
-            let clock_time = moment.naive_local().and_utc().timestamp_micros();
-            for format in [
-                "%Y-%m-%dT%H:%M:%S%.f%:z", "%Y/%-m/%-d %H:%M:%S%.9f %z", "%Y %b %d %H:%M:%S%.6f GMT%:z", "%Y%m%dT%H%M%S%.f%z",
-            ] {
-                let text = moment.format(format).to_string();
-                prop_assert_eq!(timestamp(&text, true), Exact(micros), "{}", text);
-                prop_assert_eq!(timestamp(&text, false), Exact(clock_time), "{}", text);
-            }
-        }
     }
 }
