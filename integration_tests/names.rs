@@ -81,6 +81,10 @@ fn colliding_fields_keep_their_columns_however_the_catalog_changes() {
             json!({"a": 1, "a_2": 2, "a_1": 3, "x_y": 4, "x_y_1": 5, "x_y_2": 6, "a_2_1": 7}),
         ]
     );
+
+    let (stream, record) = numbered("t", &[("x.y", 6), ("x-y", 5), ("x y", 4)]);
+    destination.sync(&[stream.overwrite()], &[record]);
+    assert_eq!(destination.rows("t"), [json!({"x_y": 4, "x_y_1": 5, "x_y_2": 6})]);
 }
 
 #[test]
@@ -92,11 +96,17 @@ fn a_field_keeps_its_suffix_when_the_one_it_collided_with_leaves() {
 }
 
 #[test]
-fn a_respelled_field_takes_over_its_column() {
+fn a_renamed_field_takes_over_its_column_only_if_it_normalizes_alike() {
     let destination = Destination::new();
-    sync_fields(&destination, &[("Amount", 1)]);
-    sync_fields(&destination, &[("amount", 2)]);
-    assert_eq!(destination.rows("t"), [json!({"amount": 1}), json!({"amount": 2})]);
+    sync_fields(&destination, &[("Amount", 1), ("unit price", 2), ("total", 3)]);
+    sync_fields(&destination, &[("amount", 4), ("Unit-Price", 5), ("sum", 6)]);
+    assert_eq!(
+        destination.rows("t"),
+        [
+            json!({"amount": 1, "unit_price": 2, "total": 3, "sum": null}),
+            json!({"amount": 4, "unit_price": 5, "total": null, "sum": 6}),
+        ]
+    );
 }
 
 #[test]
@@ -136,6 +146,10 @@ fn colliding_streams_keep_their_tables_however_the_catalog_changes() {
     assert_eq!(destination.column("crm.users_1", "origin"), ["crm/users"; 3]);
     assert_eq!(destination.column("crm.users_2", "origin"), ["CRM/users"; 2]);
     assert_eq!(destination.column("crm.users_3", "origin"), ["crm/USERS"]);
+
+    let (stream, record) = numbered("uSERS", &[("id", 1)]);
+    destination.sync(&[stream.namespace("crm").overwrite()], &[record.namespace("crm")]);
+    assert_eq!([destination.count("crm.users"), destination.count("crm.users_4")], [2, 1]);
 }
 
 #[test]

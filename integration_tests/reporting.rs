@@ -1,6 +1,11 @@
 //! What the log tells the person watching.
 
 use crate::harness::*;
+use crate::syncs::fixtures::*;
+
+fn summaries(run: &Run) -> Vec<&str> {
+    run.logs("INFO").into_iter().filter(|line| line.contains("received")).collect()
+}
 
 #[test]
 fn the_summary_counts_what_happened_to_each_stream() {
@@ -16,19 +21,95 @@ fn the_summary_counts_what_happened_to_each_stream() {
             record("users", json!({"id": 2, "_ab_cdc_deleted_at": "today"})),
             record("users", json!({"id": 4})),
             record("users", json!({"id": 4})),
-            record("users", json!({"id": 5})),
+            record("users", json!({"id": 5, "age": "young"})),
             record("visits", json!({"id": 1})),
         ],
     );
 
-    let summaries: Vec<_> = run.logs("INFO").into_iter().filter(|line| line.contains("received")).collect();
     assert_eq!(
-        summaries,
+        summaries(&run),
         [
-            r#"Stream "users" in main.users: 5 received, 2 inserted, 1 updated, 1 deleted, 1 value changed."#,
-            r#"Stream "visits" in main.visits: 1 received, 1 inserted, 0 updated, 0 deleted, 0 values changed."#,
+            r#"Stream "users" in main.users: 5 received, 2 inserted, 1 updated, 1 deleted, 2 values did not fit."#,
+            r#"Stream "visits" in main.visits: 1 received, 1 inserted, 0 updated, 0 deleted."#,
         ]
     );
+}
+
+#[test]
+fn the_summary_of_a_replacement_counts_the_old_rows_and_the_new() {
+    for destination in whole_and_in_parts(Destination::new) {
+        let streams = [items("by_mode").overwrite(), refresh(deduped("by_generation"), 2)];
+        let before = [items("by_mode"), items("by_generation")];
+        destination.sync(&before, &for_each(&before, |name| vec![item(name, 1, 1, "old"); 39]));
+
+        let messages = for_each(&streams, |name| [item(name, 1, 1, "a"), item(name, 1, 2, "b"), complete(name)]);
+        let run = destination.sync(&streams, &messages);
+
+        assert_eq!(
+            summaries(&run),
+            [
+                r#"Stream "by_mode" in main.by_mode: 2 received, replaced 39 rows with 2."#,
+                r#"Stream "by_generation" in main.by_generation: 2 received, replaced 39 rows with 1."#,
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_replacement_warns_of_all_that_it_drops() {
+    let destination = Destination::local();
+    destination.sync(&[items("t").field("retired", "string")], &[item("t", 1, 1, "old")]);
+    destination.execute(
+        "ALTER TABLE t ALTER id SET NOT NULL; COMMENT ON COLUMN t.label IS 'mine'; CREATE INDEX by_label ON t (label)",
+    );
+
+    let run = destination.sync(&[items("t").overwrite()], &[item("t", 1, 1, "new")]);
+
+    for dropped in ["retired", "by_label", "comment", "NOT NULL"] {
+        assert_eq!(run.warnings_about(dropped).len(), 1, "{dropped}: {}", run.stdout);
+    }
+    assert_eq!(run.warnings_about("same schema"), [""; 0]);
+    assert_eq!(destination.sync(&[items("t").overwrite()], &[item("t", 1, 1, "new")]).warnings(), [""; 0]);
+}
+
+#[test]
+fn a_replacement_that_changes_most_columns_suspects_a_second_source() {
+    let destination = Destination::new();
+    destination.sync(&[items("users").overwrite()], &[item("users", 1, 1, "old")]);
+    let other = Stream::new("users").fields(&[("id", "integer"), ("email", "string"), ("plan", "string")]);
+
+    let run = destination.sync(&[other.overwrite()], &[record("users", json!({"id": 1}))]);
+
+    assert_eq!(run.warnings_about("same schema").len(), 1, "{}", run.stdout);
+}
+
+#[test]
+fn plan_prints_the_steps_that_write_then_takes() {
+    let destination = Destination::new();
+    let stored = [items("grown"), items("retyped"), deduped("leftover"), items("replaced"), items("refreshed")];
+    store_old_rows(&destination, &stored);
+    destination.kill_after_states(&[deduped("leftover")], &[item("leftover", 1, 1, "a"), state("leftover", 1)], 1);
+    let streams = [
+        items("created"),
+        items("grown").field("added", "date"),
+        items("retyped").field("version", "string"),
+        deduped("leftover").field("added", "date"),
+        items("replaced").overwrite(),
+        refresh(deduped("refreshed").field("added", "date"), 2),
+    ];
+
+    let plan = destination.plan(&streams);
+    let run = destination.sync(&streams, &for_each(&streams, |name| [item(name, 2, 1, "new"), complete(name)]));
+
+    for (stream, section) in streams.iter().zip(plan.split("\nStream ").skip(1)) {
+        let planned: Vec<_> = section.lines().filter_map(|line| line.trim_start().strip_prefix("- ")).collect();
+        let prefix = format!("Stream \"{}\": ", name_of(stream));
+        let logs = run.logs("INFO").into_iter();
+        let taken: Vec<_> = logs.filter_map(|line| line.strip_prefix(&prefix)?.strip_suffix('.')).collect();
+        assert!(!planned.is_empty(), "{section}");
+        assert_eq!(planned, taken, "{section}");
+    }
+    assert_eq!(plan.matches("\nStream ").count(), streams.len(), "{plan}");
 }
 
 #[cfg(feature = "test-hooks")]

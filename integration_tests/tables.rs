@@ -40,7 +40,7 @@ fn every_mode_makes_the_same_plain_table() {
     assert_eq!(restrictions, [""; 0]);
     assert_eq!(destination.tables(), names.map(|name| format!("main.{name}")));
     assert_eq!(destination.staging_tables(), [""; 0]);
-    assert_eq!(destination.values("SELECT version FROM airbyte_internal._airbyte_format"), [1]);
+    assert_eq!(destination.values("SELECT version FROM airbyte_internal._airbyte_format"), [2]);
 }
 
 #[test]
@@ -69,17 +69,4 @@ fn raw_ids_are_version_7_and_rise_with_arrival() {
     assert_eq!(raw_ids.len(), 10_010);
     assert!(raw_ids.is_sorted_by(|earlier, later| earlier < later));
     assert!(raw_ids.iter().all(|id| id.get_version_num() == 7 && id.get_variant() == uuid::Variant::RFC4122));
-}
-
-#[test]
-fn a_sync_leaves_another_streams_staging_alone() {
-    let destination = Destination::new();
-    let unfinished = [events("refreshed").generations(2, 2, 5)];
-    destination.write(&unfinished, &[record("refreshed", json!({"id": 1})), state("refreshed", 1)]).failure();
-    let staging = destination.staging_tables();
-    assert_eq!(staging.len(), 1);
-
-    destination.sync(&[events("other").overwrite()], &[record("other", json!({"id": 2}))]);
-    assert_eq!(destination.staging_tables(), staging);
-    assert_eq!(destination.count(&staging[0]), 1);
 }

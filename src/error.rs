@@ -23,6 +23,13 @@ pub struct Error {
     pub message: String,
 }
 
+/// Arrow fails only on batches that do not fit their schema, which the connector has made itself.
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::bug(error)
+    }
+}
+
 impl Error {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }

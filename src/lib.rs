@@ -23,9 +23,11 @@ pub mod plan;
 
 pub mod decode;
 
-mod target;
+mod merge;
 
-mod warehouse;
+mod sql;
+
+mod target;
 
 mod sync;
 

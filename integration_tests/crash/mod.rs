@@ -4,11 +4,11 @@
 //! wholly old or wholly new. In the end the tables equal those of an uninterrupted run.
 
 mod job;
-mod log_replay;
 mod trial;
+mod wal_replay;
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
 
 use fastrand::Rng;
 
@@ -29,79 +29,86 @@ const KILL_POINTS: [&str; 9] = [
 ];
 const ROW_GROUP_SIZE: u64 = 122_880;
 
-static SMALL: LazyLock<Baseline> = LazyLock::new(|| {
-    let job = Job { modes: &Mode::ALL, rounds: 4, records_per_round: 50 };
-    Baseline::measure(job, Some(320))
-});
+static SMALL: LazyLock<Baseline> =
+    LazyLock::new(|| Baseline::measure(Job { batch_rows: Some(320), ..Job::new(&Mode::ALL, 4, 50) }));
 
-/// DuckDB writes a full row group straight to the file, and logs only where it lies.
+/// The usual sync: states are made durable by the journal, and the file is released in between.
+static MANY_STREAMS: LazyLock<Baseline> =
+    LazyLock::new(|| Baseline::measure(Job { has_pauses: true, ..Job::new(&Mode::ALL.repeat(6), 2, 10) }));
+
+/// DuckDB writes a full row group straight to the file, and puts only its place in the WAL.
 static LARGE: LazyLock<Baseline> = LazyLock::new(|| {
-    let job = Job { modes: &[Mode::Append, Mode::Dedup, Mode::RefreshDedup], rounds: 2, records_per_round: 70_000 };
-    let baseline = Baseline::measure(job, None);
+    let baseline = Baseline::measure(Job::new(&[Mode::Append, Mode::Dedup, Mode::RefreshDedup], 2, 70_000));
     assert!(baseline.new.iter().all(|table| table.rows > ROW_GROUP_SIZE));
     baseline
 });
+
+/// A file that is made for streams this wide has small blocks.
+static WIDE: LazyLock<Baseline> = LazyLock::new(|| {
+    Baseline::measure(Job { padding_fields: 900, ..Job::new(&[Mode::Append, Mode::RefreshDedup], 2, 50) })
+});
+
+/// Each job, and how many of every 40 trials are its own.
+static JOBS: [(&str, &LazyLock<Baseline>, u64); 4] =
+    [("large", &LARGE, 1), ("wide", &WIDE, 1), ("many streams", &MANY_STREAMS, 13), ("small", &SMALL, 25)];
 
 #[test]
 fn a_kill_on_either_side_of_every_step_loses_nothing() {
     for_each_in_parallel(KILL_POINTS.into_iter(), |point| {
         for passes in 0.. {
             let mut trial = Trial::new(&SMALL, false);
-            if !trial.attempt(Kill::At(point, passes)) {
+            if !trial.attempt(Kill::At(point, passes), passes % 2 == 0) {
                 assert!(passes > 0, "the job never reached {point}");
                 break;
             }
-            trial.attempt(Kill::Never);
+            trial.finish();
         }
     });
 }
 
 #[test]
-fn kills_with_full_row_groups_lose_nothing() {
-    let mut trial = Trial::new(&LARGE, false);
-    for point in ["after_merge", "after_swap", "before_checkpoint"] {
-        assert!(trial.attempt(Kill::At(point, 0)), "never reached {point}");
-    }
-    trial.attempt(Kill::Never);
+fn kills_lose_nothing_in_any_kind_of_job() {
+    for_each_in_parallel(JOBS.iter(), |(name, baseline, _)| {
+        let mut trial = Trial::new(baseline, false);
+        for (point, is_user_first) in [("after_merge", true), ("after_swap", false), ("before_checkpoint", true)] {
+            assert!(trial.attempt(Kill::At(point, 0), is_user_first), "the {name} job never reached {point}");
+        }
+        trial.finish();
+    });
 }
 
 /// `CRASH_KILLS` is the number of kills, and `CRASH_SEED` the seed of the first trial.
 #[test]
 fn random_kills_lose_nothing() {
     let wanted = number_from_env("CRASH_KILLS", 12);
-    let [at_points, at_moments, in_large_jobs] = [const { AtomicU64::new(0) }; 3];
-    let total = || at_points.load(Relaxed) + at_moments.load(Relaxed);
+    let counts = Mutex::new(BTreeMap::<&str, u64>::new());
+    let count = |kind| counts.lock().unwrap().get(kind).copied().unwrap_or(0);
+    // Each job comes first once, so that the shortest run has them all.
+    let further = JOBS.iter().rev().flat_map(|job| (1..job.2).map(move |_| job));
+    let trials = JOBS.iter().chain(further).cycle().zip(number_from_env("CRASH_SEED", 0)..).enumerate();
 
-    let seeds = (number_from_env("CRASH_SEED", 0)..).take_while(|_| total() < wanted);
-    for_each_in_parallel(seeds, |seed| {
+    let trials = trials.take_while(|(index, _)| *index < JOBS.len() || count("in all") < wanted);
+    for_each_in_parallel(trials, |(_, (&(name, baseline, _), seed))| {
         let mut rng = Rng::with_seed(seed);
-        let is_large = seed % 50 == 49;
-        let baseline: &Baseline = if is_large { &LARGE } else { &SMALL };
         let mut trial = Trial::new(baseline, rng.bool());
         // Kills come in a row, so that they also fall in the recovery from the one before.
         for _ in 0..rng.u32(1..=6) {
-            let (kill, counter) = if rng.bool() {
-                let delay = baseline.duration.mul_f64(rng.f64());
-                (Kill::After(delay), &at_moments)
+            let (kill, moment) = if rng.bool() {
+                (Kill::After(baseline.duration.mul_f64(rng.f64())), "at random moments")
             } else {
-                (random_kill_point(&mut rng), &at_points)
+                (random_kill_point(&mut rng), "at kill points")
             };
-            if !trial.attempt(kill) {
+            let is_user_first = rng.bool();
+            if !trial.attempt(kill, is_user_first) {
                 return;
             }
-            counter.fetch_add(1, Relaxed);
-            in_large_jobs.fetch_add(is_large.into(), Relaxed);
-            if rng.u32(..4) == 0 {
-                trial.open_as_a_user();
+            for kind in ["in all", name, moment].into_iter().chain(is_user_first.then_some("opened by DuckDB first")) {
+                *counts.lock().unwrap().entry(kind).or_default() += 1;
             }
         }
-        trial.attempt(Kill::Never);
+        trial.finish();
     });
-    println!(
-        "{} kills, nothing lost: {at_moments:?} at random moments and {at_points:?} at kill \
-         points; {in_large_jobs:?} of them in jobs with full row groups",
-        total()
-    );
+    println!("Nothing was lost in these kills: {:?}", counts.lock().unwrap());
 }
 
 fn random_kill_point(rng: &mut Rng) -> Kill {

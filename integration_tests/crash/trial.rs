@@ -1,12 +1,17 @@
 //! Plays the platform: runs attempts of a job, checks the file after each, and resumes.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use duckdb::Connection;
 use rustix::process::{Pid, kill_process};
 
-use super::job::{Job, Mode, Progress};
+use super::job::{Job, LASTING_SERIALS, Mode};
 use crate::harness::{Destination, Run, Signal};
+
+/// Long enough for a state to be made durable and for the file to be released.
+const PAUSE: Duration = Duration::from_millis(1800);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kill {
@@ -19,7 +24,6 @@ pub enum Kill {
 /// A job, the file that it starts from, and its tables before and after an uninterrupted run.
 pub struct Baseline {
     job: Job,
-    batch_rows: Option<u64>,
     starting_file: Vec<u8>,
     old: Vec<Contents>,
     pub new: Vec<Contents>,
@@ -32,28 +36,26 @@ pub struct Contents {
     checksum: String,
 }
 
+fn new_destination() -> Destination {
+    Destination::local().with_config("memory_limit", "512MiB")
+}
+
 impl Baseline {
-    pub fn measure(job: Job, batch_rows: Option<u64>) -> Self {
-        let earlier = Destination::local();
+    pub fn measure(job: Job) -> Self {
+        let earlier = new_destination();
         let (streams, input) = job.earlier_sync();
         let mut running = earlier.start(&streams);
         running.send_bytes(&input);
         running.finish().assert_success();
-        let mut baseline = Self {
-            job,
-            batch_rows,
-            starting_file: fs::read(earlier.file()).unwrap(),
-            old: Vec::new(),
-            new: Vec::new(),
-            duration: Duration::ZERO,
-        };
+        let starting_file = fs::read(earlier.file()).unwrap();
+        let mut baseline = Self { job, starting_file, old: Vec::new(), new: Vec::new(), duration: Duration::ZERO };
 
         let mut trial = Trial::new(&baseline, false);
-        let old = trial.inspect();
+        let old = trial.contents(&trial.destination.connect_read_only());
         let started = Instant::now();
         trial.run(Kill::Never).assert_success();
         let duration = started.elapsed();
-        let new = trial.inspect();
+        let new = trial.contents(&trial.destination.connect_read_only());
         assert!(old.iter().zip(&new).all(|(old, new)| old != new));
         (baseline.old, baseline.new, baseline.duration) = (old, new, duration);
         baseline
@@ -64,50 +66,51 @@ pub struct Trial<'a> {
     baseline: &'a Baseline,
     destination: Destination,
     global_states: bool,
-    progress: Progress,
-    swapped: Vec<Mode>,
+    /// How many rounds of each stream the platform has seen acknowledged.
+    progress: Vec<u64>,
+    was_swapped: Vec<bool>,
     kills: Vec<Kill>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(baseline: &'a Baseline, global_states: bool) -> Self {
-        let destination = Destination::local();
+        let destination = new_destination();
         fs::write(destination.file(), &baseline.starting_file).unwrap();
-        Self {
-            baseline,
-            destination,
-            global_states,
-            progress: Progress::default(),
-            swapped: Vec::new(),
-            kills: Vec::new(),
-        }
+        let streams = baseline.job.streams.len();
+        let (progress, was_swapped) = (vec![0; streams], vec![false; streams]);
+        Self { baseline, destination, global_states, progress, was_swapped, kills: Vec::new() }
     }
 
     /// Returns false if the job finished before the kill could happen.
-    pub fn attempt(&mut self, kill: Kill) -> bool {
+    ///
+    /// With `is_user_first`, plain DuckDB replays and checkpoints the WAL before the connector sees it again.
+    pub fn attempt(&mut self, kill: Kill, is_user_first: bool) -> bool {
         self.kills.push(kill);
         let run = self.run(kill);
         self.note_progress(&run);
-        let tables = self.inspect();
+        if is_user_first {
+            self.destination.execute("CHECKPOINT");
+        }
+        let tables = self.contents(&self.destination.connect_read_only());
         if run.was_killed() {
             self.assert_replacements_are_whole(&tables);
+            self.assert_acknowledged_rows_are_recovered();
         } else {
             run.assert_success();
             assert_eq!(tables, self.baseline.new, "after {:?}", self.kills);
-            let staging = self.destination.staging_tables();
-            assert!(staging.is_empty(), "{staging:?} after {:?}", self.kills);
+            let left = (self.destination.staging_tables(), self.destination.journal_entries());
+            assert_eq!(left, (vec![], 0), "after {:?}", self.kills);
         }
         run.was_killed()
     }
 
-    /// Opening the file for writing folds in the log, which the next attempt would otherwise do.
-    pub fn open_as_a_user(&self) {
-        self.destination.execute("CHECKPOINT");
+    pub fn finish(mut self) {
+        self.attempt(Kill::Never, false);
     }
 
     fn run(&mut self, kill: Kill) -> Run {
-        let Baseline { job, batch_rows, .. } = self.baseline;
-        let mut failpoints = Vec::from_iter(batch_rows.map(|n| format!("batch_rows=return({n})")));
+        let job = &self.baseline.job;
+        let mut failpoints = Vec::from_iter(job.batch_rows.map(|n| format!("batch_rows=return({n})")));
         if let Kill::At(point, passes) = kill {
             failpoints.push(format!("{point}={passes}*off->return"));
         }
@@ -116,11 +119,20 @@ impl<'a> Trial<'a> {
         let input = job.input(&self.progress, self.global_states);
         let mut running = self.destination.start(&job.catalog());
         let pid = Pid::from_raw(running.pid() as i32).unwrap();
+        let is_sending = AtomicBool::new(true);
         thread::scope(|scope| {
             scope.spawn(|| {
-                running.send_bytes(&input);
+                for (index, part) in input.iter().enumerate() {
+                    if running.send_bytes(part) && job.has_pauses && index + 1 < input.len() {
+                        thread::sleep(PAUSE);
+                    }
+                }
                 running.close_stdin();
+                is_sending.store(false, Relaxed);
             });
+            if job.has_pauses {
+                scope.spawn(|| self.read_while(&is_sending));
+            }
             if let Kill::After(delay) = kill {
                 thread::sleep(delay);
                 // The id cannot have been reused: the process is not reaped until `finish`.
@@ -130,62 +142,85 @@ impl<'a> Trial<'a> {
         running.finish()
     }
 
+    /// Takes the file now and then, as a dashboard would, and holds it for a moment.
+    fn read_while(&self, is_sending: &AtomicBool) {
+        while is_sending.load(Relaxed) {
+            if let Some(_reader) = self.destination.try_read() {
+                thread::sleep(Duration::from_millis(200));
+            }
+            thread::sleep(Duration::from_millis(400));
+        }
+    }
+
     fn note_progress(&mut self, run: &Run) {
         for state in run.states() {
             let owner = state["stream"]["stream_descriptor"]["name"].as_str();
-            for &mode in self.baseline.job.modes {
-                let is_own = owner == Some(&mode.stream_name());
-                if is_own || (owner.is_none() && mode.is_resumable()) {
-                    self.progress[mode as usize] = state["id"].as_u64().unwrap();
+            for ((name, mode), progress) in self.baseline.job.streams.iter().zip(&mut self.progress) {
+                if owner.map_or(mode.is_resumable(), |owner| owner == name) {
+                    *progress = state["id"].as_u64().unwrap();
                 }
             }
         }
     }
 
-    /// Reads every table's contents, and asserts what must hold at any moment.
-    fn inspect(&self) -> Vec<Contents> {
-        let (job, kills) = (&self.baseline.job, &self.kills);
-        let connection = self.destination.connect_read_only();
-        let count = |sql: String| -> u64 { connection.query_row(&sql, [], |row| row.get(0)).unwrap() };
+    /// Reads every table, and asserts that none holds one record twice, or a key that it merges by.
+    fn contents(&self, connection: &Connection) -> Vec<Contents> {
+        let contents = |(name, mode): &(String, Mode)| {
+            let unique = if *mode == Mode::Dedup { "id" } else { "_airbyte_raw_id" };
+            let repeats = count(connection, &format!("SELECT count(*) - count(DISTINCT {unique}) FROM {name}"));
+            assert_eq!(repeats, 0, "{unique} repeats in {name} after {:?}", self.kills);
 
-        let acknowledged = self.progress[Mode::Append as usize] * job.records_per_round;
-        let stored = count(format!(
-            "SELECT count(DISTINCT serial) FROM {} WHERE serial >= 0 AND serial < {acknowledged}",
-            Mode::Append.stream_name()
-        ));
-        assert_eq!(stored, acknowledged, "appended rows after {kills:?}");
-        let repeated_keys = count(format!("SELECT count(*) - count(DISTINCT id) FROM {}", Mode::Dedup.stream_name()));
-        assert_eq!(repeated_keys, 0, "repeated keys after {kills:?}");
-
-        let contents = |mode: &Mode| {
-            let table = mode.stream_name();
             let rows = if mode.may_repeat_rows() { "DISTINCT" } else { "ALL" };
             let sql = format!(
-                "SELECT count(*), coalesce(sum(hash(data)), 0)::VARCHAR
-                 FROM (SELECT {rows} COLUMNS(c -> NOT starts_with(c, '_airbyte_')) FROM {table}) data"
+                "SELECT count(*), coalesce(sum(hash(data)), 0)::VARCHAR FROM
+                 (SELECT {rows} COLUMNS(c -> NOT regexp_matches(c, '^(_airbyte|padding)_')) FROM {name}) data"
             );
-            let read = |row: &duckdb::Row| row.try_into();
-            let (rows, checksum) = connection.query_row(&sql, [], read).unwrap();
+            let (rows, checksum) = connection.query_row(&sql, [], |row| row.try_into()).unwrap();
             Contents { rows, checksum }
         };
-        job.modes.iter().map(contents).collect()
+        self.baseline.job.streams.iter().map(contents).collect()
     }
 
     fn assert_replacements_are_whole(&mut self, tables: &[Contents]) {
         let Baseline { job, old, new, .. } = self.baseline;
-        for (index, &mode) in job.modes.iter().enumerate() {
-            if matches!(mode, Mode::Append | Mode::Dedup) {
+        for (index, (name, mode)) in job.streams.iter().enumerate().filter(|(_, (_, mode))| mode.replaces()) {
+            if tables[index] == new[index] {
+                self.was_swapped[index] = true;
                 continue;
             }
-            let is_acknowledged = !mode.is_resumable() && self.progress[mode as usize] > 0;
-            if tables[index] == new[index] {
-                self.swapped.push(mode);
-            } else {
-                let context = format!("{mode:?} after {:?}", self.kills);
-                assert_eq!(tables[index], old[index], "neither old nor new: {context}");
-                assert!(!is_acknowledged, "acknowledged but not swapped: {context}");
-                assert!(!self.swapped.contains(&mode), "swap undone: {context}");
-            }
+            let context = format!("{name} after {:?}", self.kills);
+            assert_eq!(tables[index], old[index], "neither old nor new: {context}");
+            assert!(mode.is_resumable() || self.progress[index] == 0, "acknowledged but not swapped: {context}");
+            assert!(!self.was_swapped[index], "swap undone: {context}");
         }
     }
+
+    /// Runs an empty sync on a copy, so that the next attempt still has its own recovery to do.
+    fn assert_acknowledged_rows_are_recovered(&self) {
+        let job = &self.baseline.job;
+        let copy = new_destination();
+        for extension in ["duckdb", "duckdb.wal"] {
+            let original = self.destination.file().with_extension(extension);
+            if original.exists() {
+                fs::copy(original, copy.file().with_extension(extension)).unwrap();
+            }
+        }
+        let checked = (0..job.streams.len()).filter(|&index| !job.streams[index].1.replaces());
+        let catalog = job.catalog();
+        copy.sync(&checked.clone().map(|index| catalog[index].clone()).collect::<Vec<_>>(), &[]);
+
+        let connection = copy.connect_read_only();
+        for index in checked {
+            let ((name, mode), acknowledged) = (&job.streams[index], self.progress[index] * job.records_per_round);
+            let lasting = if *mode == Mode::Dedup { LASTING_SERIALS } else { "true" };
+            let missing = format!(
+                "SELECT count(*) FROM range({acknowledged}) AS sent(serial) ANTI JOIN {name} USING (serial) WHERE {lasting}"
+            );
+            assert_eq!(count(&connection, &missing), 0, "rows are missing from {name} after {:?}", self.kills);
+        }
+    }
+}
+
+fn count(connection: &Connection, sql: &str) -> u64 {
+    connection.query_row(sql, [], |row| row.get(0)).unwrap()
 }

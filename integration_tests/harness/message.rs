@@ -1,5 +1,6 @@
 //! Builds what a source sends.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// 2023-11-14 22:13:20 UTC, the `emitted_at` of every message that does not set its own.
@@ -28,11 +29,32 @@ impl Message {
         self.set("/record/emitted_at", emitted_at)
     }
 
+    /// Adds the change entry with which a source says that it could not read a field.
+    pub fn nulled_by_source(self, field: &str) -> Self {
+        let entry = json!({"change": "NULLED", "reason": "SOURCE_RETRIEVAL_ERROR", "field": field});
+        self.set("/record/meta/changes", json!([entry]))
+    }
+
     /// Sets any other part of the message, by a path such as `/record/meta/changes`.
     pub fn set(self, path: &str, value: impl Into<Value>) -> Self {
         let mut json = self.json().clone();
         *path.split('/').skip(1).fold(&mut json, |parent, key| &mut parent[key]) = value.into();
         Self::Json(json)
+    }
+
+    /// The name of a record's stream.
+    pub fn stream(&self) -> String {
+        #[derive(Deserialize)]
+        struct Line {
+            record: Record,
+        }
+        #[derive(Deserialize)]
+        struct Record {
+            stream: String,
+        }
+        let mut line = Vec::new();
+        self.write_to(&mut line);
+        serde_json::from_slice::<Line>(&line).expect("the message is a record").record.stream
     }
 
     pub fn json(&self) -> &Value {
@@ -80,6 +102,16 @@ pub fn global_state(checkpoint: u64) -> Message {
     let global = json!({"shared_state": {"checkpoint": checkpoint}, "stream_states": []});
     let state = json!({"type": "GLOBAL", "id": checkpoint, "global": global});
     Message::Json(json!({"type": "STATE", "state": state}))
+}
+
+/// A `GLOBAL` state with an entry for each of these streams.
+pub fn global_state_of(checkpoint: u64, entries: &[(&str, Value)]) -> Message {
+    let entry = |(name, state): &(&str, Value)| json!({"stream_descriptor": {"name": name}, "stream_state": state});
+    global_state(checkpoint).set("/state/global/stream_states", entries.iter().map(entry).collect::<Value>())
+}
+
+pub fn log(level: &str, message: &str) -> Message {
+    Message::Json(json!({"type": "LOG", "log": {"level": level, "message": message}}))
 }
 
 /// `status` is `STARTED`, `RUNNING`, `COMPLETE` or `INCOMPLETE`.

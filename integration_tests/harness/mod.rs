@@ -26,7 +26,7 @@ pub use destination::Destination;
 pub use many_cases::{for_each_in_parallel, number_from_env};
 pub use message::*;
 pub use run::{Failure, Run};
-pub use running::Running;
+pub use running::{Running, wait_until};
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 pub use stream::{Stream, catalog, json_schema};

@@ -6,7 +6,8 @@
 use duckdb::{AccessMode, Connection};
 use serde_json::Value;
 
-use super::Destination;
+use super::target::open_file;
+use super::{Destination, wait_until};
 
 impl Destination {
     /// A connection that keeps the binary out until it is dropped. Creates a missing file.
@@ -17,6 +18,33 @@ impl Destination {
     /// Looking through this does not fold in a log that a killed run left.
     pub fn connect_read_only(&self) -> Connection {
         self.database.open(AccessMode::ReadOnly)
+    }
+
+    /// Like `connect`, once a running sync has made the local file and let go of it.
+    #[track_caller]
+    pub fn connect_when_free(&self) -> Connection {
+        self.open_when_free(AccessMode::ReadWrite)
+    }
+
+    /// Like `connect_read_only`, once a running sync has made the local file and let go of it.
+    #[track_caller]
+    pub fn read_when_free(&self) -> Connection {
+        self.open_when_free(AccessMode::ReadOnly)
+    }
+
+    /// A read-only connection to the local file, unless a sync has it.
+    pub fn try_read(&self) -> Option<Connection> {
+        open_file(self.file(), AccessMode::ReadOnly).ok()
+    }
+
+    #[track_caller]
+    fn open_when_free(&self, access: AccessMode) -> Connection {
+        let mut connection = None;
+        wait_until("the file is free", || {
+            connection = self.file().exists().then(|| open_file(self.file(), access.clone()).ok()).flatten();
+            connection.is_some()
+        });
+        connection.unwrap()
     }
 
     #[track_caller]
@@ -102,6 +130,12 @@ impl Destination {
         let mut tables = self.all_tables();
         tables.retain(|table| table.contains("._airbyte_staging_"));
         tables
+    }
+
+    /// How many entries the journal holds.
+    #[track_caller]
+    pub fn journal_entries(&self) -> u64 {
+        self.count("airbyte_internal._airbyte_journal")
     }
 
     /// The table's quoted name in three parts.

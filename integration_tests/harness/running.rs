@@ -100,9 +100,13 @@ impl Running {
     }
 
     /// Looks at the output so far, without waiting for more.
-    pub fn has_echoed_a_state(&mut self) -> bool {
+    pub fn states_so_far(&mut self) -> usize {
         self.stdout.extend(self.chunks.try_iter().flatten());
-        memchr::memmem::find(&self.stdout, br#""type":"STATE""#).is_some()
+        memchr::memmem::find_iter(&self.stdout, br#""type":"STATE""#).count()
+    }
+
+    pub fn has_echoed_a_state(&mut self) -> bool {
+        self.states_so_far() > 0
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -158,6 +162,15 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut is_reached: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_reached() {
+        assert!(started.elapsed() < DEADLINE / 5, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(100));
     }
 }
 

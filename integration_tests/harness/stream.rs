@@ -33,12 +33,14 @@ impl Stream {
         fields.iter().fold(self, |stream, &(name, declared)| stream.field(name, declared))
     }
 
+    /// An overwrite reads in full, as it does unless a caller has saved state.
     pub fn mode(self, destination_sync_mode: &str) -> Self {
-        self.set("/destination_sync_mode", destination_sync_mode)
+        let sync_mode = if destination_sync_mode.starts_with("overwrite") { "full_refresh" } else { "incremental" };
+        self.set("/destination_sync_mode", destination_sync_mode).set("/sync_mode", sync_mode)
     }
 
     pub fn overwrite(self) -> Self {
-        self.mode("overwrite").set("/sync_mode", "full_refresh")
+        self.mode("overwrite")
     }
 
     pub fn dedup(self, key: &[&str]) -> Self {

@@ -94,7 +94,7 @@ impl Drop for Database {
     }
 }
 
-fn open_file(file: &Path, access: AccessMode) -> duckdb::Result<Connection> {
+pub(super) fn open_file(file: &Path, access: AccessMode) -> duckdb::Result<Connection> {
     Connection::open_with_flags(file, offline()?.access_mode(access)?)
 }
 

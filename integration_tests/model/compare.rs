@@ -5,35 +5,55 @@ use std::collections::{BTreeMap, BTreeSet};
 use duckdb::Connection;
 
 use super::history::{Configured, Ending, Sync};
-use super::table::Table;
-use super::verdict::{Echo, due_echoes, ended_cleanly};
-use crate::harness::{Destination, Run, Value};
+use super::signals::{Echo, echoes_of, has_source_failed};
+use super::table::{Outcome, Table};
+use crate::harness::{Run, Value};
 
-pub fn assert_exit(run: &Run, sync: &Sync, must_fail: bool) {
+/// Where the binary and the model part, and the stream that it concerns, if only one.
+pub struct Mismatch {
+    pub stream: Option<&'static str>,
+    pub text: String,
+}
+
+fn expect(holds: bool, stream: Option<&'static str>, text: impl FnOnce() -> String) -> Result<(), Mismatch> {
+    if holds { Ok(()) } else { Err(Mismatch { stream, text: text() }) }
+}
+
+/// `outcomes` are in the order of the sync's streams.
+pub fn exit(run: &Run, sync: &Sync, outcomes: &[Outcome]) -> Result<(), Mismatch> {
     if sync.ending == Ending::Killed {
-        assert!(run.was_killed(), "it ended by itself:\n{}", run.stdout);
-    } else if must_fail || sync.ending == Ending::BrokenLine {
-        run.failure();
-    } else if ended_cleanly(sync) {
-        run.assert_success();
+        return expect(run.was_killed(), None, || "it ended by itself".to_owned());
     }
+    if sync.ending == Ending::EndOfInput && !has_source_failed(sync) {
+        let message: String = run.failures().into_iter().map(|failure| failure.message).collect();
+        for (stream, &outcome) in sync.streams.iter().zip(outcomes) {
+            let is_named = message.contains(&format!("\"{}\"", stream.name));
+            expect(is_named == (outcome == Outcome::Failed), Some(stream.name), || format!("expected {outcome:?}"))?;
+        }
+    }
+    let must_fail = sync.ending == Ending::BrokenLine || has_source_failed(sync) || outcomes.contains(&Outcome::Failed);
+    let is_right = run.status.success() != must_fail && run.failures().len() == usize::from(must_fail);
+    expect(is_right, None, || format!("{}, though the outcomes are {outcomes:?}", run.status))
 }
 
-pub fn assert_states(run: &Run, sync: &Sync) {
-    for stream in &sync.streams {
-        let due = due_echoes(sync, Some(stream));
-        assert_eq!(echoes(run, Some(stream)), due, "states of {}", stream.name);
+pub fn states(run: &Run, sync: &Sync, outcomes: &[Outcome]) -> Result<(), Mismatch> {
+    for (stream, outcome) in sync.streams.iter().zip(outcomes) {
+        let (echoed, sent) = (echoed(run, Some(stream.name)), echoes_of(sync, Some(stream.name)));
+        let is_right = match outcome {
+            Outcome::Failed if stream.overwrites() => echoed.is_empty(),
+            Outcome::Skipped if stream.overwrites() => sent.starts_with(&echoed),
+            _ => echoed == sent,
+        };
+        expect(is_right, Some(stream.name), || format!("{outcome:?}, with the states {echoed:?} of {sent:?}"))?;
     }
-    let (echoed, mut due) = (echoes(run, None), due_echoes(sync, None));
-    if !run.status.success() && sync.streams.iter().any(Configured::overwrites) {
-        // A global state may wait for an overwrite that never finishes.
-        due.truncate(echoed.len());
-    }
-    assert_eq!(echoed, due, "global states");
+    let (echoed, sent) = (echoed(run, None), echoes_of(sync, None));
+    // A global state may wait for an overwrite that never finishes.
+    let may_wait = !run.status.success() && sync.streams.iter().any(Configured::overwrites);
+    let is_right = echoed == sent || (may_wait && sent.starts_with(&echoed));
+    expect(is_right, None, || format!("the global states {echoed:?} of {sent:?}"))
 }
 
-fn echoes(run: &Run, owner: Option<&Configured>) -> Vec<Echo> {
-    let owner = owner.map(|stream| stream.name);
+fn echoed(run: &Run, owner: Option<&str>) -> Vec<Echo> {
     let echo = |state: &Value| {
         let count = state["destinationStats"]["recordCount"].as_f64().unwrap();
         (state["id"].as_u64().unwrap(), count as u64)
@@ -42,42 +62,49 @@ fn echoes(run: &Run, owner: Option<&Configured>) -> Vec<Echo> {
     run.states().iter().filter(is_owned).map(echo).collect()
 }
 
-pub fn assert_tables(destination: &Destination, model: &BTreeMap<&str, Table>) {
-    let connection = destination.connect_read_only();
+/// Returns the number of rows in each table that exists.
+pub fn tables(
+    connection: &Connection,
+    model: &BTreeMap<&'static str, Table>,
+) -> Result<BTreeMap<&'static str, usize>, Mismatch> {
     let mut columns_by_table: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     let listing = "SELECT json_array(table_name, column_name) FROM duckdb_columns()
                    WHERE database_name = current_database() AND NOT internal";
-    for pair in select_json(&connection, listing) {
+    for pair in select_json(connection, listing) {
         let (table, column): (String, String) = serde_json::from_value(pair).unwrap();
-        let columns = columns_by_table.entry(table).or_default();
-        if !column.starts_with("_airbyte_") {
-            columns.insert(column);
-        }
+        columns_by_table.entry(table).or_default().extend([column].into_iter().filter(|name| !is_reserved(name)));
     }
 
+    let mut counts = BTreeMap::new();
     for (&name, table) in model {
         // A replacement that never finished may or may not have made an empty table.
         let Some(columns) = columns_by_table.get(name) else {
-            assert!(table.columns.is_empty(), "there is no table {name}");
+            expect(table.columns.is_empty(), Some(name), || "there is no table".to_owned())?;
             continue;
         };
-        let sql = format!("SELECT to_json(stored) FROM {name} stored ORDER BY _airbyte_raw_id");
-        let stored = select_json(&connection, &sql);
+        let stored = select_json(connection, &format!("SELECT to_json(stored) FROM {name} stored ORDER BY serial"));
+        counts.insert(name, stored.len());
         let actual: String = stored.iter().map(describe_stored).collect();
         let expected: String =
-            (table.rows.iter()).map(|row| describe(&row.cells, &row.misfits, row.generation)).collect();
-        assert!(actual == expected, "{name} holds\n{actual}but the model has\n{expected}");
-        if table.is_fresh {
-            assert_eq!(columns, &table.columns, "columns of {name}");
-        } else {
-            assert!(columns.is_superset(&table.columns), "{name}: {columns:?}");
-        }
+            table.rows.iter().map(|row| describe(&row.cells, &row.changes, row.generation)).collect();
+        let has_right_rows = actual == expected || !table.is_settled();
+        expect(has_right_rows, Some(name), || format!("it holds\n{actual}but the model has\n{expected}"))?;
+        let has_right_columns =
+            if table.is_fresh { *columns == table.columns } else { columns.is_superset(&table.columns) };
+        expect(has_right_columns, Some(name), || format!("its columns are {columns:?}, not {:?}", table.columns))?;
     }
 
-    if !model.values().any(Table::has_staging) {
+    if !model.values().any(Table::has_leftovers) {
         columns_by_table.retain(|table, _| table.starts_with("_airbyte_staging_"));
-        assert!(columns_by_table.is_empty(), "left: {columns_by_table:?}");
+        expect(columns_by_table.is_empty(), None, || format!("left: {columns_by_table:?}"))?;
+        let journal = select_json(connection, "SELECT to_json(count(*)) FROM airbyte_internal._airbyte_journal");
+        expect(journal == [0], None, || format!("{journal:?} entries are left in the journal"))?;
     }
+    Ok(counts)
+}
+
+fn is_reserved(column: &str) -> bool {
+    column.starts_with("_airbyte_")
 }
 
 fn select_json(connection: &Connection, sql: &str) -> Vec<Value> {
@@ -89,21 +116,27 @@ fn select_json(connection: &Connection, sql: &str) -> Vec<Value> {
 
 fn describe_stored(row: &Value) -> String {
     let mut cells: BTreeMap<String, Value> = serde_json::from_value(row.clone()).unwrap();
-    cells.retain(|column, cell| !column.starts_with("_airbyte_") && !cell.is_null());
-    let changes = row["_airbyte_meta"]["changes"].as_array().unwrap().iter();
-    let misfits = changes.map(|change| change["field"].as_str().unwrap().to_owned());
-    let generation = row["_airbyte_generation_id"].as_i64();
-    describe(&cells, &misfits.collect(), generation)
+    cells.retain(|column, cell| !is_reserved(column) && !cell.is_null());
+    let changes = row["_airbyte_meta"]["changes"].as_array().unwrap().iter().map(|change| {
+        let original = change["original"].as_str().map(|text| serde_json::from_str(text).unwrap());
+        (change["field"].as_str().unwrap().to_owned(), original)
+    });
+    describe(&cells, &changes.collect(), row["_airbyte_generation_id"].as_i64())
 }
 
 /// One line for a row. A number reads the same whichever type a retyped column has come to have.
-fn describe(cells: &BTreeMap<String, Value>, misfits: &BTreeSet<String>, generation: Option<i64>) -> String {
+fn describe(
+    cells: &BTreeMap<String, Value>,
+    changes: &BTreeMap<String, Option<Value>>,
+    generation: Option<i64>,
+) -> String {
     let cell = |(column, value): (&String, &Value)| {
         let text = value.as_str().map_or(value.to_string(), str::to_owned);
         let text = text.parse().map_or(text, |number: f64| number.to_string());
         format!("{column}={text}")
     };
-    let cells: Vec<_> = cells.iter().map(cell).collect();
-    let cells = cells.join(" ");
-    format!("  {cells}, misfits {misfits:?}, generation {generation:?}\n")
+    let change =
+        |(column, original): (&String, &Option<Value>)| format!("{column} was {}", Value::from(original.clone()));
+    let parts: Vec<_> = cells.iter().map(cell).chain(changes.iter().map(change)).collect();
+    format!("  {}, generation {generation:?}\n", parts.join(", "))
 }

@@ -1,26 +1,34 @@
-//! Makes a history of syncs from a seed.
+//! Makes a series of syncs from a seed.
 //!
 //! Keys, cursors and times come from tiny ranges, so that matches and ties are the usual case.
 
 use fastrand::Rng;
 
-use super::history::{Caller, Configured, DELETED_AT, Ending, Event, MISFIT, Sync};
+use super::history::{Caller, Configured, Ending, Event, Sync, UNAVAILABLE};
 use crate::harness::{EMITTED_AT, Value, json};
+use crate::syncs::fixtures::DELETED_AT;
 
-const STREAMS: [&str; 4] = ["ants", "bees", "cats", "dogs"];
+/// Each has a history of its own. They share processes, since starting one costs more than a stream does.
+pub const STREAMS: [&str; 8] = ["ants", "bees", "cats", "dogs", "eels", "flies", "goats", "hens"];
 const CALLERS: [Caller; 4] = [Caller::Platform, Caller::Platform, Caller::CustomImage, Caller::PyAirbyte];
-const KEYS: [&[&str]; 3] = [&["id"], &["id", "part"], &["part"]];
-const CURSORS: [Option<&str>; 3] = [Some("version"), Some("rank"), None];
-const LASTING_FIELDS: [(&str, &str); 5] =
-    [("serial", "integer"), ("id", "integer"), ("part", "string"), ("version", "integer"), ("rank", "integer")];
+const KEYS: [&[&str]; 5] = [&["id"], &["id"], &["id", "part"], &["part"], &["stamp", "part"]];
+const CURSORS: [Option<&str>; 4] = [Some("version"), Some("rank"), Some("stamp"), None];
+const LASTING_FIELDS: [(&str, &str); 6] = [
+    ("serial", "integer"),
+    ("id", "integer"),
+    ("part", "string"),
+    ("version", "integer"),
+    ("rank", "string"),
+    ("stamp", "timestamp"),
+];
 /// A catalog holds at most one field of each group: they come, go, and are renamed or retyped.
 const PASSING_FIELDS: [&[(&str, &str)]; 3] = [
     &[("note", "string"), ("Note", "string")],
     &[("amount", "integer"), ("amount", "number"), ("amount", "string")],
-    &[(DELETED_AT, "date")],
+    &[(DELETED_AT, "string")],
 ];
 
-pub fn history(seed: u64) -> Vec<Sync> {
+pub fn syncs(seed: u64) -> Vec<Sync> {
     let mut source = Source { rng: Rng::with_seed(seed), serial: 0 };
     let mut caller = source.pick(&CALLERS);
     let mut streams = STREAMS.map(|name| source.new_stream(name));
@@ -37,14 +45,18 @@ pub fn history(seed: u64) -> Vec<Sync> {
             if source.one_in(4) {
                 selected.truncate(source.rng.usize(1..STREAMS.len()));
             }
-            source.sync(number, caller, selected)
+            if caller == Caller::CustomImage && source.one_in(6) {
+                source.clear(number, selected)
+            } else {
+                source.sync(number, caller, selected)
+            }
         })
         .collect()
 }
 
 struct Source {
     rng: Rng,
-    /// Numbers the records and states of a history in order of arrival.
+    /// Numbers the records and states in order of arrival.
     serial: u64,
 }
 
@@ -66,6 +78,7 @@ impl Source {
         Configured {
             name,
             mode: self.pick(&["append", "append_dedup", "append_dedup"]),
+            is_incremental: false,
             generation: None,
             minimum: 0,
             key: self.pick(&KEYS),
@@ -101,6 +114,7 @@ impl Source {
         } else if self.one_in(5) || stream.overwrites() {
             stream.mode = self.pick(&["append", "append_dedup", "append_dedup"]);
         }
+        stream.is_incremental = self.one_in(6);
         (stream.generation, stream.minimum) = match caller {
             Caller::CustomImage => (None, 0),
             Caller::PyAirbyte => (Some(1), 1),
@@ -123,6 +137,17 @@ impl Source {
         }
     }
 
+    /// What a custom image gets for a Clear: a blank state for some streams, or nothing at all.
+    fn clear(&mut self, number: i64, mut streams: Vec<Configured>) -> Sync {
+        for stream in &mut streams {
+            (stream.mode, stream.is_incremental) = ("overwrite", false);
+        }
+        let with_states = streams.iter().take(self.pick(&[0, 2, STREAMS.len()]));
+        let events =
+            with_states.map(|stream| Event::BlankState { stream: stream.name, id: self.next_serial() }).collect();
+        Sync { events, ending: Ending::EndOfInput, ..self.sync(number, Caller::CustomImage, streams) }
+    }
+
     fn sync(&mut self, number: i64, caller: Caller, streams: Vec<Configured>) -> Sync {
         let global_states = self.one_in(4);
         // A kill waits for echoes, which an overwrite may hold back until its swap.
@@ -139,7 +164,7 @@ impl Source {
         if sends_statuses {
             events.extend(streams.iter().map(|stream| status(stream, "STARTED")));
         }
-        for _ in 0..self.pick(&[0, 4, 15, 25, 40]) {
+        for _ in 0..streams.len() * self.pick(&[0, 1, 4, 7, 12]) {
             let stream = &streams[self.rng.usize(..streams.len())];
             events.push(self.record(stream, number));
             if self.one_in(5) {
@@ -160,7 +185,8 @@ impl Source {
             caller,
             soft_deletes: self.one_in(4),
             dedup_on_overwrite: self.one_in(4),
-            batch_rows: self.pick(&[None, None, Some(1), Some(3), Some(10)]),
+            allows_unconfirmed: self.one_in(6),
+            batch_rows: self.pick(&[None, None, None, Some(2), Some(5), Some(20)]),
             streams,
             events,
             ending,
@@ -193,27 +219,50 @@ impl Source {
 
     fn record(&mut self, stream: &Configured, sync_number: i64) -> Event {
         let serial = self.next_serial();
-        // Sent whether the catalog declares it or not.
-        let mut data = json!({"note": format!("note {serial}")});
+        let is_deletion = self.one_in(5);
+        let mut data = json!({"undeclared": serial});
         for &(field, declared) in &stream.fields {
-            data[field] = match (field, declared) {
-                ("serial", _) => json!(serial),
-                ("note" | "Note", _) => data["note"].clone(),
-                (DELETED_AT, _) if self.one_in(5) => json!(self.pick(&["2024-01-02", MISFIT])),
-                (DELETED_AT, _) => Value::Null,
-                _ if self.one_in(8) => Value::Null,
-                ("part", _) => json!(self.pick(&["left", "right"])),
-                ("amount", "integer") => json!(serial),
-                ("amount", "number") => json!(serial as f64 + 0.5),
-                ("amount", _) => json!(serial.to_string()),
-                _ if self.one_in(10) => json!(MISFIT),
-                _ => json!(self.rng.u8(..3)),
+            let is_optional = !stream.key.contains(&field);
+            data[field] = match field {
+                "serial" => json!(serial),
+                DELETED_AT if is_deletion => json!("2024-01-02"),
+                DELETED_AT => json!(self.pick(&[None, None, Some("")])),
+                // A deletion often carries little but its key.
+                _ if self.one_in(if is_deletion && is_optional { 2 } else { 8 }) => Value::Null,
+                _ => self.value(field, declared, serial),
             };
         }
-        if data.get("Note").is_some() {
-            data.as_object_mut().unwrap().shift_remove("note");
+        let nulled_by_source = self.one_in(12).then(|| self.pick(&LASTING_FIELDS[1..]).0);
+        if let Some(field) = nulled_by_source {
+            data[field] = Value::Null;
         }
-        Event::Record { stream: stream.name, data, emitted_at: EMITTED_AT + sync_number * 1000 + self.rng.i64(0..3) }
+        let emitted_at = EMITTED_AT + sync_number * 1000 + self.rng.i64(0..3);
+        Event::Record { stream: stream.name, data, emitted_at, nulled_by_source }
+    }
+
+    fn value(&mut self, field: &str, declared: &str, serial: u64) -> Value {
+        let small = self.rng.u8(..3);
+        match (field, declared) {
+            ("note" | "Note", _) if self.one_in(3) => json!(UNAVAILABLE),
+            ("note" | "Note", _) => json!(format!("note {serial}")),
+            ("part", _) => json!(self.pick(&["left", "right"])),
+            ("amount", "integer") => json!(serial),
+            ("amount", "number") => json!(serial as f64 + 0.5),
+            ("amount", _) => json!(serial.to_string()),
+            ("stamp", _) => {
+                let fraction = self.pick(&["", "", ".0000001", ".0000002"]);
+                json!(format!("2024-01-01T00:00:0{}{fraction}", small % 2))
+            }
+            // As text, the numbers and the instants would both sort otherwise.
+            ("rank", _) => json!(match self.rng.u8(..8) {
+                0 => format!("word {serial}"),
+                1..4 =>
+                    self.pick(&["2024-01-01T09:00:00+05:00", "2024-01-01T04:00:00Z", "2024-01-01T05:00:00Z"]).to_owned(),
+                _ => (small + 9).to_string(),
+            }),
+            _ if self.one_in(6) => [json!(u64::MAX), json!(u64::MAX - 1), json!("word")][usize::from(small)].clone(),
+            _ => json!(small),
+        }
     }
 }
 

@@ -1,12 +1,9 @@
 //! A sync as plain data, which both the model and the binary can be given.
 
-use std::fmt;
+use crate::harness::{self, Message, Stream, Value, json};
 
-use crate::harness::{self, Message, Stream, Value};
-
-pub const DELETED_AT: &str = "_ab_cdc_deleted_at";
-/// A value that fits none of the columns it is sent to.
-pub const MISFIT: &str = "misfit";
+/// What Postgres CDC sends in place of a large value that did not change.
+pub const UNAVAILABLE: &str = "__debezium_unavailable_value";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Caller {
@@ -31,6 +28,7 @@ pub struct Sync {
     pub caller: Caller,
     pub soft_deletes: bool,
     pub dedup_on_overwrite: bool,
+    pub allows_unconfirmed: bool,
     pub batch_rows: Option<u32>,
     pub streams: Vec<Configured>,
     pub events: Vec<Event>,
@@ -41,6 +39,8 @@ pub struct Sync {
 pub struct Configured {
     pub name: &'static str,
     pub mode: &'static str,
+    /// Whether an overwrite is declared with `sync_mode: incremental`.
+    pub is_incremental: bool,
     pub generation: Option<i64>,
     pub minimum: i64,
     pub key: &'static [&'static str],
@@ -49,15 +49,22 @@ pub struct Configured {
     pub fields: Vec<(&'static str, &'static str)>,
 }
 
+#[derive(Debug)]
 pub enum Event {
     Record {
         stream: &'static str,
         data: Value,
         emitted_at: i64,
+        nulled_by_source: Option<&'static str>,
     },
     /// A state without a stream is `GLOBAL`.
     State {
         stream: Option<&'static str>,
+        id: u64,
+    },
+    /// The state that a Clear sends.
+    BlankState {
+        stream: &'static str,
         id: u64,
     },
     Status {
@@ -73,6 +80,9 @@ impl Sync {
             let mut entry = Stream::new(stream.name).fields(&stream.fields).mode(stream.mode).key(stream.key);
             if let Some(cursor) = stream.cursor {
                 entry = entry.cursor(cursor);
+            }
+            if stream.is_incremental {
+                entry = entry.set("/sync_mode", "incremental");
             }
             let sync_id = match self.caller {
                 Caller::PyAirbyte => 1,
@@ -104,37 +114,43 @@ impl Configured {
 impl Event {
     fn message(&self) -> Message {
         match *self {
-            Self::Record { stream, ref data, emitted_at } => {
-                harness::record(stream, data.clone()).emitted_at(emitted_at)
+            Self::Record { stream, ref data, emitted_at, nulled_by_source } => {
+                let record = harness::record(stream, data.clone()).emitted_at(emitted_at);
+                nulled_by_source.into_iter().fold(record, Message::nulled_by_source)
             }
             Self::State { stream: None, id } => harness::global_state(id),
             Self::State { stream: Some(stream), id } => harness::state(stream, id),
+            Self::BlankState { stream, id } => harness::state(stream, id).set("/state/stream/stream_state", json!({})),
             Self::Status { stream, status } => harness::status(stream, status),
             Self::ErrorTrace => harness::error_trace("the source broke"),
         }
     }
 }
 
-impl fmt::Display for Sync {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(
-            out,
-            "sync {} by {:?}: soft deletes {}, dedup_on_overwrite {}, batch rows {:?}",
-            self.number, self.caller, self.soft_deletes, self.dedup_on_overwrite, self.batch_rows
-        )?;
-        for stream in &self.streams {
-            writeln!(out, "  {stream:?}")?;
-        }
-        for event in &self.events {
-            match event {
-                Event::Record { stream, data, emitted_at } => writeln!(out, "    {stream} {data} at {emitted_at}"),
-                Event::State { stream, id } => {
-                    writeln!(out, "    {} state {id}", stream.unwrap_or("global"))
-                }
-                Event::Status { stream, status } => writeln!(out, "    {stream} {status}"),
-                Event::ErrorTrace => writeln!(out, "    error trace"),
-            }?;
-        }
-        writeln!(out, "    {:?}", self.ending)
+impl Sync {
+    /// The sync as a failure report shows it: for one stream, or for all.
+    pub fn describe(&self, only: Option<&str>) -> String {
+        let Self { number, caller, soft_deletes, dedup_on_overwrite, allows_unconfirmed, batch_rows, ending, .. } =
+            self;
+        let is_shown = |name: &str| only.is_none_or(|only| only == name);
+        let mut lines = vec![format!(
+            "sync {number} by {caller:?} to {ending:?}: soft deletes {soft_deletes}, dedup_on_overwrite \
+             {dedup_on_overwrite}, unconfirmed {allows_unconfirmed}, batch rows {batch_rows:?}"
+        )];
+        lines.extend(self.streams.iter().filter(|stream| is_shown(stream.name)).map(|stream| format!("  {stream:?}")));
+        lines.extend(self.events.iter().filter_map(|event| match event {
+            Event::Record { stream, data, emitted_at, nulled_by_source } => {
+                is_shown(stream).then(|| format!("    {stream} {data} at {emitted_at}, nulled {nulled_by_source:?}"))
+            }
+            Event::State { stream: Some(stream), .. }
+            | Event::BlankState { stream, .. }
+            | Event::Status { stream, .. }
+                if !is_shown(stream) =>
+            {
+                None
+            }
+            other => Some(format!("    {other:?}")),
+        }));
+        lines.join("\n") + "\n"
     }
 }

@@ -1,34 +1,39 @@
 //! The model: what each sync does to a stream's table, on vectors of rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::history::{Caller, Configured, DELETED_AT, Ending, Event, MISFIT, Sync};
-use super::verdict::is_finished;
+use super::history::{Caller, Configured, Ending, Event, Sync};
+use super::row::Row;
+use super::signals::{Finish, finish_of};
 use crate::harness::Value;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Table {
     /// In order of arrival.
     pub rows: Vec<Row>,
     pub columns: BTreeSet<String>,
     /// Whether the last sync replaced everything, which drops every column but the catalog's.
     pub is_fresh: bool,
-    staging: Option<Delivery>,
+    /// Acknowledged rows that a killed or unfinished sync left, oldest first.
+    leftovers: Vec<Delivery>,
+    was_overwritten: bool,
+    /// The key that rows were last merged by, and the first sync that did so.
+    key_in_use: Option<(&'static [&'static str], i64)>,
 }
 
-#[derive(Clone)]
-pub struct Row {
-    /// Without the NULLs.
-    pub cells: BTreeMap<String, Value>,
-    pub misfits: BTreeSet<String>,
-    pub generation: Option<i64>,
-    emitted_at: i64,
-    is_deletion: bool,
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Outcome {
+    Written,
+    /// A replacement that did not happen, and that nobody misses.
+    Skipped,
+    Failed,
 }
 
 /// Rows on their way to the table, with the rules that they came under.
+#[derive(Clone)]
 struct Delivery {
     stream: Configured,
+    sync: i64,
     replacement: Option<Replacement>,
     deduplicates: bool,
     soft_deletes: bool,
@@ -42,83 +47,113 @@ enum Replacement {
 }
 
 impl Table {
-    /// Returns true if the stream's outcome must fail the sync.
-    pub fn receive(&mut self, sync: &Sync, stream: &Configured) -> bool {
-        let mut delivery = Delivery::new(sync, stream);
-        let had_staging = self.has_staging();
+    /// `visible_rows` is the real table's count, which the rules leave open after a kill.
+    pub fn receive(&mut self, sync: &Sync, stream: &Configured, visible_rows: usize) -> Outcome {
+        let delivery = Delivery::new(sync, stream);
         self.is_fresh = false;
-        self.recover(&mut delivery);
-        match delivery.replacement {
-            Some(replacement) if is_finished(sync, stream) => {
-                self.rows.retain(|row| replacement.keeps(row));
-                if self.rows.is_empty() {
-                    self.columns.clear();
-                    self.is_fresh = !had_staging;
-                }
+        self.recover(&delivery);
+        let Some(replacement) = delivery.replacement else {
+            self.was_overwritten = false;
+            if sync.ending == Ending::Killed {
+                self.leftovers.push(delivery);
+            } else {
                 self.add(delivery);
             }
-            Some(_) => {
-                self.stage(delivery);
-                return self.has_staging() || !self.rows.is_empty();
-            }
-            None if delivery.deduplicates && sync.ending == Ending::Killed => {
-                self.add_columns(stream);
-                self.stage(delivery);
-            }
-            None => self.add(delivery),
-        }
-        false
-    }
-
-    pub fn has_staging(&self) -> bool {
-        self.staging.is_some()
-    }
-
-    fn recover(&mut self, next: &mut Delivery) {
-        let Some(staged) = self.staging.take() else {
-            return;
+            return Outcome::Written;
         };
-        match (staged.replacement, next.replacement) {
-            (Some(Replacement::ByMode), _) | (_, Some(Replacement::ByMode)) => {}
-            (Some(earlier), Some(later)) if earlier == later => {
-                next.rows.splice(..0, staged.rows);
+
+        let old_rows = if self.is_settled() { self.rows.len() } else { visible_rows };
+        let replaced = self.replaced(replacement, &delivery);
+        let is_partial_read = stream.overwrites() && stream.is_incremental && stream.cursor.is_some();
+        let has_resumed_rows = self.leftovers.iter().any(|left| left.replacement == Some(replacement));
+        let is_finished = match finish_of(sync, stream) {
+            _ if is_partial_read && old_rows > 0 && !sync.allows_unconfirmed => return Outcome::Failed,
+            Finish::Confirmed => true,
+            Finish::Unconfirmed => replaced.rows.len() >= old_rows,
+            Finish::SilentClear if !self.was_overwritten => true,
+            Finish::SilentClear | Finish::Silent => return Outcome::Skipped,
+            Finish::Unfinished => false,
+        };
+        if is_finished {
+            *self = replaced;
+            return Outcome::Written;
+        }
+        let is_missed = old_rows > 0 || has_resumed_rows || !delivery.rows.is_empty();
+        if replacement != Replacement::ByMode && !delivery.rows.is_empty() {
+            self.leftovers.push(delivery);
+        }
+        if is_missed { Outcome::Failed } else { Outcome::Skipped }
+    }
+
+    pub fn has_leftovers(&self) -> bool {
+        !self.leftovers.is_empty()
+    }
+
+    /// False while a killed append or merge has rows that may or may not have reached the table.
+    pub fn is_settled(&self) -> bool {
+        self.leftovers.iter().all(|left| left.replacement.is_some() || left.rows.is_empty())
+    }
+
+    /// Applies the leftovers, but for those that the next delivery resumes or supersedes.
+    fn recover(&mut self, next: &Delivery) {
+        for left in std::mem::take(&mut self.leftovers) {
+            match next.replacement {
+                Some(next) if left.replacement == Some(next) || next.supersedes(&left) => self.leftovers.push(left),
+                _ => self.add(left),
             }
-            (_, Some(Replacement::ByGeneration { minimum, .. })) if Some(minimum) > staged.stream.generation => {}
-            _ => self.add(staged),
         }
     }
 
-    fn stage(&mut self, delivery: Delivery) {
-        self.staging = Some(delivery).filter(|staged| !staged.rows.is_empty());
-    }
-
-    fn add_columns(&mut self, stream: &Configured) {
-        let columns = stream.fields.iter().map(|(field, _)| field.to_lowercase());
-        self.columns.extend(columns);
+    fn replaced(&self, replacement: Replacement, delivery: &Delivery) -> Self {
+        let mut table = Self { was_overwritten: replacement == Replacement::ByMode, ..self.clone() };
+        table.rows.retain(|row| replacement.keeps(row));
+        if table.rows.is_empty() {
+            table.columns.clear();
+            table.is_fresh = !self.has_leftovers();
+        }
+        let resumed = std::mem::take(&mut table.leftovers).into_iter().filter(|left| !replacement.supersedes(left));
+        resumed.chain([delivery.clone()]).for_each(|delivery| table.add(delivery));
+        table
     }
 
     fn add(&mut self, delivery: Delivery) {
-        self.add_columns(&delivery.stream);
-        let mut rivals_by_key: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
+        let Delivery { stream, sync, .. } = &delivery;
+        self.columns.extend(stream.fields.iter().map(|(field, _)| field.to_lowercase()));
+        let unchanged_key = self.key_in_use.filter(|(key, _)| *key == stream.key);
+        self.key_in_use = delivery.deduplicates.then(|| unchanged_key.unwrap_or((stream.key, *sync)));
+
+        let mut deletions = Vec::new();
         for row in &delivery.rows {
-            match delivery.key_of(row) {
-                Some(key) => rivals_by_key.entry(key).or_default().push(row),
+            match row.key(stream.key).filter(|_| delivery.deduplicates) {
+                Some(key) => self.merge(row.clone(), &key, &delivery, &mut deletions),
                 None => self.rows.push(row.clone()),
             }
         }
-        for (key, rivals) in rivals_by_key {
-            let has_key = |row: &mut Row| delivery.key_of(row).as_ref() == Some(&key);
-            let stored: Vec<Row> = self.rows.extract_if(.., has_key).collect();
-            let winner = delivery.best(rivals).unwrap();
-            match delivery.best(&stored) {
-                Some(old) if delivery.cursor_of(old) > delivery.cursor_of(winner) => {
-                    self.rows.push(old.clone());
-                }
-                _ if winner.is_deletion && !delivery.soft_deletes => {}
-                _ => self.rows.push(winner.clone()),
-            }
-        }
         self.rows.sort_by_key(Row::serial);
+    }
+
+    /// `deletions` are the hard deletions that have won so far in this sync.
+    fn merge(&mut self, mut newcomer: Row, key: &[Value], delivery: &Delivery, deletions: &mut Vec<Row>) {
+        let stream = &delivery.stream;
+        let has_key = |row: &Row| row.key(stream.key).as_deref() == Some(key);
+        let is_older_than_key = |row: &Row| self.key_in_use.is_some_and(|(_, since)| row.sync < since);
+        let older_rows = self.rows.iter().filter(|row| has_key(row) && is_older_than_key(row)).count();
+        let is_ambiguous = key.contains(&Value::Null) && older_rows > 1;
+
+        let is_match = |row: &mut Row| has_key(row) && !(is_ambiguous && is_older_than_key(row));
+        let later = |current: Row, next: Row| if current.outlasts(&next, stream.cursor) { current } else { next };
+        let stored = self.rows.extract_if(.., is_match).reduce(later);
+        let deletion = deletions.extract_if(.., |row| has_key(row)).last();
+
+        if stored.iter().chain(&deletion).any(|current| current.outlasts(&newcomer, stream.cursor)) {
+            self.rows.extend(stored);
+            deletions.extend(deletion);
+        } else if newcomer.is_deletion && !delivery.soft_deletes {
+            deletions.push(newcomer);
+        } else {
+            stored.inspect(|previous| newcomer.inherit(previous, stream));
+            self.rows.push(newcomer);
+        }
     }
 }
 
@@ -129,6 +164,13 @@ impl Replacement {
             _ => false,
         }
     }
+
+    fn supersedes(self, left: &Delivery) -> bool {
+        match self {
+            Self::ByMode => true,
+            Self::ByGeneration { minimum, .. } => Some(minimum) > left.stream.generation,
+        }
+    }
 }
 
 impl Delivery {
@@ -136,64 +178,23 @@ impl Delivery {
         let replacement = match stream.generation {
             _ if stream.overwrites() => Some(Replacement::ByMode),
             Some(current) if stream.minimum > 0 && sync.caller != Caller::PyAirbyte => {
-                let minimum = stream.minimum;
-                Some(Replacement::ByGeneration { minimum, current })
+                Some(Replacement::ByGeneration { minimum: stream.minimum, current })
             }
             _ => None,
         };
         let rows = sync.events.iter().filter_map(|event| match event {
-            Event::Record { stream: name, data, emitted_at } if *name == stream.name => {
-                Some(Row::new(stream, data, *emitted_at))
+            Event::Record { stream: name, data, emitted_at, nulled_by_source } if *name == stream.name => {
+                Some(Row::new(stream, sync.number, data, *emitted_at, *nulled_by_source))
             }
             _ => None,
         });
         Self {
             stream: stream.clone(),
+            sync: sync.number,
             replacement,
             deduplicates: stream.mode.ends_with("_dedup") || (stream.overwrites() && sync.dedup_on_overwrite),
             soft_deletes: sync.soft_deletes,
             rows: rows.collect(),
         }
-    }
-
-    /// `None` for a row that no other can match.
-    fn key_of(&self, row: &Row) -> Option<String> {
-        let key = self.stream.key;
-        let fits = key.iter().all(|&field| !row.misfits.contains(field));
-        let parts: Vec<_> = key.iter().map(|&field| row.cells.get(field)).collect();
-        (self.deduplicates && fits).then(|| format!("{parts:?}"))
-    }
-
-    fn cursor_of(&self, row: &Row) -> Option<i64> {
-        row.cells.get(self.stream.cursor?)?.as_i64()
-    }
-
-    fn best<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
-        let standing = |row: &&Row| (self.cursor_of(row), row.emitted_at, row.serial());
-        rows.into_iter().max_by_key(standing)
-    }
-}
-
-impl Row {
-    fn new(stream: &Configured, data: &Value, emitted_at: i64) -> Self {
-        let mut row = Self {
-            cells: BTreeMap::new(),
-            misfits: BTreeSet::new(),
-            generation: stream.generation,
-            emitted_at,
-            is_deletion: !data[DELETED_AT].is_null(),
-        };
-        for &(field, _) in &stream.fields {
-            if data[field] == MISFIT {
-                row.misfits.insert(field.to_owned());
-            } else if !data[field].is_null() {
-                row.cells.insert(field.to_lowercase(), data[field].clone());
-            }
-        }
-        row
-    }
-
-    fn serial(&self) -> Option<u64> {
-        self.cells["serial"].as_u64()
     }
 }

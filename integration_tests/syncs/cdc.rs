@@ -3,16 +3,6 @@
 use super::fixtures::*;
 use crate::harness::*;
 
-const DELETED_AT: &str = "_ab_cdc_deleted_at";
-
-fn captured(name: &str) -> Stream {
-    deduped(name).field(DELETED_AT, "timestamptz")
-}
-
-fn deletion(stream: &str, id: impl Into<Value>, version: i64) -> Message {
-    item(stream, id, version, "deleted").set("/record/data/_ab_cdc_deleted_at", "2024-05-06T07:08:09Z")
-}
-
 /// What follows the stored row `old` (id 0, version 1), and the labels under `hard` and `soft`.
 fn histories() -> Vec<(&'static str, Vec<Message>, &'static str, &'static str)> {
     let case = |name, messages: fn(&str) -> Vec<Message>, hard, soft| (name, messages(name), hard, soft);
@@ -30,6 +20,10 @@ fn histories() -> Vec<(&'static str, Vec<Message>, &'static str, &'static str)> 
             "new",
             "new",
         ),
+        case("no_cursor", |s| vec![deletion(s, 0, Value::Null)], "", "deleted"),
+        case("no_cursor_then_older", |s| vec![deletion(s, 0, Value::Null), item(s, 0, 0, "new")], "new", "new"),
+        case("then_null_cursor", |s| vec![deletion(s, 0, 2), item(s, 0, Value::Null, "new")], "", "deleted"),
+        case("empty_mark", |s| vec![item(s, 0, 2, "new").set("/record/data/_ab_cdc_deleted_at", "")], "new", "new"),
         // The column gets NULL, but what counts is that a value arrived.
         case(
             "unreadable_time",
@@ -49,21 +43,22 @@ fn sync_histories(destination: &Destination) {
 
 #[test]
 fn by_default_a_winning_deletion_removes_the_row() {
-    let destination = Destination::new();
+    for destination in whole_and_in_parts(Destination::new) {
+        sync_histories(&destination);
 
-    sync_histories(&destination);
-
-    assert_labels(&destination, histories().into_iter().map(|(name, _, hard, _)| (name, hard)));
+        assert_labels(&destination, histories().into_iter().map(|(name, _, hard, _)| (name, hard)));
+        assert_nothing_waits(&destination);
+    }
 }
 
 #[test]
 fn in_soft_mode_a_winning_deletion_is_stored() {
-    let destination = Destination::new().with_config("cdc_deletion_mode", "soft");
+    for destination in whole_and_in_parts(|| Destination::new().with_config("cdc_deletion_mode", "soft")) {
+        sync_histories(&destination);
 
-    sync_histories(&destination);
-
-    assert_labels(&destination, histories().into_iter().map(|(name, .., soft)| (name, soft)));
-    assert_eq!(destination.column("deleted", DELETED_AT), ["2024-05-06 07:08:09+00"]);
+        assert_labels(&destination, histories().into_iter().map(|(name, .., soft)| (name, soft)));
+        assert_eq!(destination.column("deleted", DELETED_AT), ["2024-05-06 07:08:09+00"]);
+    }
 }
 
 #[test]
@@ -87,14 +82,22 @@ fn only_streams_that_deduplicate_act_on_a_deletion() {
 }
 
 #[test]
-fn a_deletion_whose_key_does_not_fit_removes_nothing() {
-    let destination = Destination::new();
-    let streams = [captured("items")];
-    destination.sync(&streams, &[item("items", Value::Null, 1, "keyless"), item("items", "x", 1, "misfit")]);
+fn a_deletion_removes_the_row_whose_key_was_sent_alike() {
+    let messages = [
+        item("items", Value::Null, 1, "keyless"),
+        item("items", u64::MAX, 1, "gone"),
+        item("items", u64::MAX - 1, 1, "kept"),
+        deletion("items", u64::MAX, 2),
+    ];
 
-    destination.sync(&streams, &[deletion("items", "x", 2)]);
+    assert_deduplicated(Destination::new, &[captured("items")], &messages, &[("items", "kept keyless")]);
+}
 
-    assert_eq!(labels(&destination, "items"), "deleted keyless misfit");
+#[test]
+fn a_deletion_without_a_key_is_stored_and_removes_nothing() {
+    let messages = [item("items", Value::Null, 1, "keyless"), deletion("items", Value::Null, 2)];
+
+    assert_deduplicated(Destination::new, &[captured("items")], &messages, &[("items", "deleted keyless")]);
 }
 
 #[test]
@@ -109,9 +112,9 @@ fn a_deletion_removes_every_duplicate_that_an_append_left() {
 }
 
 #[test]
-fn a_staged_deletion_is_applied_in_the_mode_it_was_acknowledged_under() {
-    for (staged_under, resumed_under, expected) in [("hard", "soft", ""), ("soft", "hard", "deleted")] {
-        let mut destination = Destination::new().with_config("cdc_deletion_mode", staged_under);
+fn a_leftover_deletion_is_applied_in_the_mode_it_was_acknowledged_under() {
+    for (sent_under, resumed_under, expected) in [("hard", "soft", ""), ("soft", "hard", "deleted")] {
+        let mut destination = Destination::new().with_config("cdc_deletion_mode", sent_under);
         let streams = [captured("items")];
         store_old_rows(&destination, &streams);
         destination.kill_after_states(&streams, &[deletion("items", 0, 2), global_state(1)], 1);
@@ -119,7 +122,7 @@ fn a_staged_deletion_is_applied_in_the_mode_it_was_acknowledged_under() {
         destination.set_config("cdc_deletion_mode", resumed_under);
         destination.sync(&streams, &[]);
 
-        assert_eq!(labels(&destination, "items"), expected, "staged under {staged_under}");
+        assert_eq!(labels(&destination, "items"), expected, "sent under {sent_under}");
     }
 }
 

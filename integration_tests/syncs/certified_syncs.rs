@@ -165,7 +165,8 @@ fn dedup_with_integer_and_string_keys() {
             changes.iter().map(change).collect::<Vec<_>>()
         })
     };
-    for (mode, expected) in [("hard", "c"), ("soft", "c NULL NULL NULL")] {
+    // In the certified destinations a soft deletion also nulls the label.
+    for (mode, expected) in [("hard", "c"), ("soft", "c d e NULL")] {
         let destination = Destination::new().with_config("cdc_deletion_mode", mode);
 
         destination.sync(&streams, &send(&[(1, 2, Some("a")), (1, 1, Some("stale")), (2, 1, Some("b"))]));

@@ -1,4 +1,4 @@
-//! Fields and streams that come, go, move or are renamed between syncs.
+//! Fields that come, go or move between syncs.
 
 use super::fixtures::*;
 use crate::harness::*;
@@ -8,12 +8,6 @@ fn sync_fields(destination: &Destination, mode: &str, names: &[&str]) {
     let stream = names.iter().fold(Stream::new("items"), |stream, name| stream.field(name, "string"));
     let data = names.iter().map(|&name| (name, name)).collect();
     destination.sync(&[stream.mode(mode)], &[record("items", data)]);
-}
-
-/// Syncs one row into each stream, labelled with the stream's name.
-fn sync_streams(destination: &Destination, names: &[&str]) {
-    let streams: Vec<_> = names.iter().map(|name| items(name)).collect();
-    destination.sync(&streams, &for_each(&streams, |name| [item(name, 1, 1, name)]));
 }
 
 #[test]
@@ -67,73 +61,6 @@ fn an_unfinished_replacement_leaves_the_old_columns() {
     for table in ["overwrite", "refresh"] {
         assert_eq!(destination.rows(table), [json!({"id": 0, "version": 1, "label": "old"})]);
     }
-}
-
-#[test]
-fn a_renamed_field_takes_over_its_column_only_if_it_normalizes_alike() {
-    let destination = Destination::new();
-    sync_fields(&destination, "append", &["Amount", "unit price", "total"]);
-
-    sync_fields(&destination, "append", &["amount", "Unit-Price", "sum"]);
-
-    assert_eq!(
-        destination.rows("items"),
-        [
-            json!({"amount": "Amount", "unit_price": "unit price", "total": "total", "sum": null}),
-            json!({"amount": "amount", "unit_price": "Unit-Price", "total": null, "sum": "sum"}),
-        ]
-    );
-}
-
-#[test]
-fn colliding_fields_keep_their_columns_however_the_catalog_changes() {
-    let destination = Destination::new();
-    sync_fields(&destination, "append", &["a b", "a-b"]);
-
-    sync_fields(&destination, "append", &["a-b"]);
-    sync_fields(&destination, "append", &["a_b", "a-b", "a b"]);
-    assert_eq!(
-        destination.rows("items"),
-        [
-            json!({"a_b": "a b", "a_b_1": "a-b", "a_b_2": null}),
-            json!({"a_b": null, "a_b_1": "a-b", "a_b_2": null}),
-            json!({"a_b": "a b", "a_b_1": "a-b", "a_b_2": "a_b"}),
-        ]
-    );
-
-    sync_fields(&destination, "overwrite", &["a_b", "a-b", "a b"]);
-    assert_eq!(destination.rows("items"), [json!({"a_b": "a b", "a_b_1": "a-b", "a_b_2": "a_b"})]);
-}
-
-#[test]
-fn a_new_field_does_not_take_a_suffixed_column_that_is_in_use() {
-    let destination = Destination::new();
-    sync_fields(&destination, "append", &["a", "A"]);
-
-    sync_fields(&destination, "append", &["a_1", "a", "A"]);
-
-    assert_eq!(destination.rows("items")[1], json!({"a": "a", "a_1": "A", "a_1_1": "a_1"}));
-}
-
-#[test]
-fn colliding_streams_keep_their_tables_however_the_catalog_changes() {
-    let destination = Destination::new();
-    sync_streams(&destination, &["a.b", "a-b"]);
-
-    sync_streams(&destination, &["a-b"]);
-    sync_streams(&destination, &["a_b", "a-b", "a.b"]);
-
-    assert_labels(&destination, [("a_b", "a.b a.b"), ("a_b_1", "a-b a-b a-b"), ("a_b_2", "a_b")]);
-}
-
-#[test]
-fn a_new_stream_does_not_replace_the_table_of_one_that_is_not_selected() {
-    let destination = Destination::new();
-    sync_streams(&destination, &["a.b"]);
-
-    destination.sync(&[items("a-b").overwrite()], &[item("a-b", 1, 1, "a-b")]);
-
-    assert_labels(&destination, [("a_b", "a.b"), ("a_b_1", "a-b")]);
 }
 
 #[test]

@@ -3,23 +3,9 @@
 use super::fixtures::*;
 use crate::harness::*;
 
-/// Sends `first` then `second` in one sync, and again in two, which must come to the same.
 #[track_caller]
-fn assert_deduplicated(
-    streams: &[Stream],
-    first: &[Message],
-    second: &[Message],
-    expected: &[(&str, &str)],
-) -> Destination {
-    let together = Destination::new();
-    together.sync(streams, &[first, second].concat());
-    assert_labels(&together, expected.iter().copied());
-
-    let apart = Destination::new();
-    apart.sync(streams, first);
-    apart.sync(streams, second);
-    assert_labels(&apart, expected.iter().copied());
-    apart
+fn assert_matched(streams: &[Stream], first: &[Message], second: &[Message], expected: &[(&str, &str)]) -> Destination {
+    assert_deduplicated(Destination::new, streams, &[first, second].concat(), expected)
 }
 
 fn keyed(stream: &str, key: &str, label: &str) -> Message {
@@ -44,11 +30,11 @@ fn keys_match_as_values_of_their_type() {
     let first = cases.map(|(kind, key, _, other)| [keyed(kind, key, "old"), keyed(kind, other, "other")]);
     let second = cases.map(|(kind, _, same, _)| keyed(kind, same, "new"));
 
-    assert_deduplicated(&streams, &first.concat(), &second, &cases.map(|(kind, ..)| (kind, "new other")));
+    assert_matched(&streams, &first.concat(), &second, &cases.map(|(kind, ..)| (kind, "new other")));
 }
 
 #[test]
-fn null_equals_null_in_each_part_of_a_key() {
+fn a_partly_null_key_matches_and_a_wholly_null_one_does_not() {
     let stream = items("items").dedup(&["id", "version"]);
     let parts = [(Some(1), None), (None, Some(1)), (None, None), (Some(1), Some(1))];
     let first = parts.map(|(id, version)| item("items", id, version, "old"));
@@ -58,7 +44,7 @@ fn null_equals_null_in_each_part_of_a_key() {
         record("items", json!({"label": "c"})),
     ];
 
-    assert_deduplicated(&[stream], &first, &second, &[("items", "a b c old")]);
+    assert_matched(&[stream], &first, &second, &[("items", "a b c old old")]);
 }
 
 #[test]
@@ -67,39 +53,98 @@ fn the_parts_of_a_key_do_not_run_together() {
     let first = [item("items", "ab", "c", "a"), item("items", "", "x", "b")];
     let second = [item("items", "a", "bc", "c"), item("items", Value::Null, "x", "d")];
 
-    assert_deduplicated(&[stream.dedup(&["id", "version"])], &first, &second, &[("items", "a b c d")]);
+    assert_matched(&[stream.dedup(&["id", "version"])], &first, &second, &[("items", "a b c d")]);
 }
 
 #[test]
-fn a_key_that_does_not_fit_is_stored_and_never_matched() {
-    // The key that a misfit is stored as, and the misfit.
-    let cases = [
-        ("integer", "null", r#""abc""#),
-        ("date", "null", r#""01/02/2024""#),
-        ("number", "1", "1.0000000001"),
-        ("string", r#""\ufffd""#, r#""\ud800""#),
-        ("timestamp", r#""2024-01-01T00:00:00""#, r#""2024-01-01T00:00:00.0000001""#),
-    ];
-    // The field is `ID` and its column `id`: a misfit must be recognized under either name.
-    let streams = cases.map(|(kind, ..)| Stream::new(kind).fields(&[("ID", kind), ("label", "string")]).dedup(&["ID"]));
-    let first = cases.map(|(kind, fit, misfit)| [keyed(kind, misfit, "a"), keyed(kind, fit, "old")]);
-    let second = cases.map(|(kind, fit, misfit)| [keyed(kind, fit, "new"), keyed(kind, misfit, "b")]);
+fn records_without_a_key_are_counted_in_a_warning() {
+    let destination = Destination::new();
 
-    let expected = cases.map(|(kind, ..)| (kind, "a b new"));
-    let destination = assert_deduplicated(&streams, &first.concat(), &second.concat(), &expected);
+    let run = destination.sync(&[deduped("items")], &vec![item("items", Value::Null, 1, "keyless"); 37]);
+
+    assert_eq!(destination.count("items"), 37);
+    assert_eq!(run.warnings_about("37").len(), 1, "{}", run.stdout);
+}
+
+#[test]
+fn a_partly_null_key_removes_at_most_one_row_from_before_the_key_was_in_use() {
+    let by_id = |name| items(name).dedup(&["id"]);
+    let by_new_field = |name| items(name).field("code", "string").dedup(&["version", "code"]);
+    for destination in whole_and_in_parts(Destination::new) {
+        let before = [by_id("rekeyed"), by_new_field("appended").mode("append")];
+        destination.sync(
+            &before,
+            &for_each(&before, |name| [item(name, 1, 1, "a"), item(name, 2, 1, "b"), item(name, 3, 2, "alone")]),
+        );
+
+        let after = [by_new_field("rekeyed"), by_new_field("appended")];
+        for label in ["first", "second"] {
+            let rows = |name: &str| [item(name, 9, 1, "early"), item(name, 9, 1, label), item(name, 3, 2, "c")];
+            destination.sync(&after, &for_each(&after, rows));
+
+            let expected = format!("a b c {label}");
+            assert_labels(&destination, ["rekeyed", "appended"].map(|table| (table, expected.as_str())));
+        }
+    }
+}
+
+#[test]
+fn keys_that_do_not_fit_match_if_they_were_sent_alike() {
+    // Two keys that do not fit, and the key that both are stored as.
+    let cases = [
+        ("integer", "18446744073709551615", "18446744073709551614", "null"),
+        ("date", r#""0000-00-00""#, r#""01/02/2024""#, "null"),
+        ("number", "1.0000000001", "1.0000000002", "1"),
+        ("string", r#""\ud800""#, r#""\ud801""#, r#""\ufffd""#),
+        (
+            "timestamp",
+            r#""2024-01-01T00:00:00.0000001""#,
+            r#""2024-01-01T00:00:00.0000002""#,
+            r#""2024-01-01T00:00:00""#,
+        ),
+    ];
+    // The field is `ID` and its column `id`: a change entry must be recognized under either name.
+    let streams = cases.map(|(kind, ..)| Stream::new(kind).fields(&[("ID", kind), ("label", "string")]).dedup(&["ID"]));
+    let first = cases
+        .map(|(kind, one, other, stored)| [keyed(kind, one, "old"), keyed(kind, other, "b"), keyed(kind, stored, "c")]);
+    let second = cases.map(|(kind, one, ..)| keyed(kind, one, "a"));
+
+    let destination = assert_matched(&streams, &first.concat(), &second, &cases.map(|(kind, ..)| (kind, "a b c")));
 
     let originals = destination.column("integer", "_airbyte_meta->>'$.changes[0].original'");
-    assert_eq!(originals, [json!("\"abc\""), Value::Null, json!("\"abc\"")]);
+    assert_eq!(originals, [json!("18446744073709551614"), Value::Null, json!("18446744073709551615")]);
+}
+
+#[test]
+fn a_key_that_the_source_nulled_matches_nothing() {
+    let stream = items("items").dedup(&["id", "version"]);
+    let row = |label| item("items", Value::Null, 1, label);
+    let field_first = json!([{"field": "id", "change": "NULLED", "reason": "SOURCE_RETRIEVAL_ERROR"}]);
+    let first = [row("a").nulled_by_source("id"), row("b").set("/record/meta/changes", field_first), row("old")];
+    let second = [row("c").nulled_by_source("id"), row("d")];
+
+    assert_matched(&[stream], &first, &second, &[("items", "a b c d")]);
+}
+
+#[test]
+fn an_object_key_matches_a_row_that_an_append_stored_in_another_member_order() {
+    let destination = Destination::new();
+    let stream = items("items").field("id", "object");
+    destination.sync(std::slice::from_ref(&stream), &[keyed("items", r#"{"b":{"y":1,"x":2},"a":1}"#, "old")]);
+
+    destination.sync(&[stream.dedup(&["id"])], &[keyed("items", r#"{"a":1,"b":{"x":2,"y":1}}"#, "new")]);
+
+    assert_eq!(labels(&destination, "items"), "new");
 }
 
 #[test]
 fn a_misfit_outside_the_key_does_not_stop_a_match() {
     let stream = deduped("items").field("id_2", "integer");
     let row = |id: Value, label| record("items", json!({"id": id, "id_2": "id", "label": label}));
-    let first = [row(json!(1), "old"), row(Value::Null, "old")];
-    let second = [row(json!(1), "a"), row(Value::Null, "b")];
+    let first = [row(json!(1), "old"), row(json!(2), "old")];
+    let second = [row(json!(1), "a"), row(json!(2), "b")];
 
-    assert_deduplicated(&[stream], &first, &second, &[("items", "a b")]);
+    assert_matched(&[stream], &first, &second, &[("items", "a b")]);
 }
 
 #[test]
@@ -115,7 +160,8 @@ fn nested_keys_and_cursors_go_to_reserved_columns() {
     let first = [
         row(json!({"id": 1, "revision": 10}), "a"),
         row(json!({"id": 2, "revision": 9}), "old"),
-        row(json!({"revision": 1}), "old"),
+        row(json!({"revision": 1}), "keyless"),
+        row(json!({"id": "three"}), "old"),
         row(json!({"id": "three"}), "misfit"),
     ];
     let second = [
@@ -124,7 +170,7 @@ fn nested_keys_and_cursors_go_to_reserved_columns() {
         row(json!({"id": null, "revision": 2}), "c"),
     ];
 
-    let destination = assert_deduplicated(&[stream], &first, &second, &[("items", "a b c misfit")]);
+    let destination = assert_matched(&[stream], &first, &second, &[("items", "a b c keyless misfit")]);
 
     assert_eq!(destination.columns("items"), ["head JSON", "label VARCHAR"]);
     assert_eq!(
@@ -142,7 +188,7 @@ fn a_nested_cursor_without_a_declared_type_orders_numbers_by_value() {
     let stream = stream.set("/cursor_field", json!(["head", "revision"]));
     let row = |revision, label| record("items", json!({"id": 1, "head": {"revision": revision}, "label": label}));
 
-    assert_deduplicated(&[stream], &[row(10, "high")], &[row(9, "low")], &[("items", "high")]);
+    assert_matched(&[stream], &[row(10, "high")], &[row(9, "low")], &[("items", "high")]);
 }
 
 #[test]
@@ -171,7 +217,7 @@ fn the_key_is_the_configured_one_else_the_source_defined_one() {
     let second = for_each(&streams, |name| [item(name, 1, 2, "c")]);
 
     let expected = [("configured", "b c"), ("absent", "a c"), ("emptied", "a c")];
-    assert_deduplicated(&streams, &first, &second, &expected);
+    assert_matched(&streams, &first, &second, &expected);
 }
 
 #[test]
@@ -182,7 +228,7 @@ fn fields_named_like_sql_words_work_as_key_and_cursor() {
         record("select", json!({"order": order, "rowid": 0, "Group \"By\"": rank, "label": label}))
     };
 
-    assert_deduplicated(
+    assert_matched(
         &[stream.dedup(&["order", "rowid"]).cursor("Group \"By\"")],
         &[row(1, 1, "old"), row(2, 2, "b"), row(3, 1, "c")],
         &[row(1, 2, "a"), row(2, 1, "stale")],
@@ -192,10 +238,15 @@ fn fields_named_like_sql_words_work_as_key_and_cursor() {
 
 #[test]
 fn a_missing_or_undeclared_key_is_refused_before_anything_is_written() {
+    let object = |properties| json!({"type": "object", "properties": properties});
+    let head = object(json!({"owner": object(json!({"id": {"type": "integer"}}))}));
+    let nested = |key| items("orders").field("head", head.clone()).mode("append_dedup").set("/primary_key", key);
     let cases = [
         (items("orders").mode("append_dedup"), "key"),
         (items("orders").mode("overwrite_dedup").key(&[]), "key"),
         (items("orders").dedup(&["id", "tenant"]), "tenant"),
+        (nested(json!([["head", "number"]])), "number"),
+        (nested(json!([["head", "owner", "name"]])), "name"),
     ];
     for (stream, phrase) in cases {
         let destination = Destination::new();

@@ -43,12 +43,13 @@ fn winners_within_a_sync() -> [(&'static str, &'static str); 10] {
 #[test]
 fn within_a_sync_cursor_decides_then_time_then_arrival() {
     for mode in ["append_dedup", "overwrite_dedup"] {
-        let destination = Destination::new();
-        let streams = duel_streams().map(|stream| stream.mode(mode));
+        for destination in whole_and_in_parts(Destination::new) {
+            let streams = duel_streams().map(|stream| stream.mode(mode));
 
-        destination.sync(&streams, &[first_rows(), second_rows()].concat());
+            destination.sync(&streams, &[first_rows(), second_rows()].concat());
 
-        assert_labels(&destination, winners_within_a_sync());
+            assert_labels(&destination, winners_within_a_sync());
+        }
     }
 }
 
@@ -100,7 +101,7 @@ fn cursors_are_compared_as_values_of_their_type() {
     let cases = [
         ("integer", json!("10"), json!(9)),
         ("number", json!(9_007_199_254_740_993_i64), json!(9_007_199_254_740_992_i64)),
-        ("string", json!("9"), json!("10")),
+        ("string", json!("10"), json!("9")),
         ("date", json!("2024-10-1"), json!("2024-9-30")),
         ("timestamptz", json!("2024-01-01T08:00:00-05:00"), json!("2024-01-01T12:00:00Z")),
         ("timestamp", json!("2024-01-01 00:00:00.000002"), json!("2024-01-01T00:00:00.000001")),
@@ -137,31 +138,19 @@ fn the_cursor_is_the_configured_one_else_the_default_one_else_none() {
     assert_eq!(run.warnings_about("modified").len(), 1, "{}", run.stdout);
 }
 
-#[test]
-fn a_cursor_that_does_not_fit_ranks_lowest() {
-    let destination = Destination::new();
-    let streams = [deduped("integer"), deduped("text").field("version", json!({"type": ["integer", "string"]}))];
-    let messages = for_each(&streams, |name| [item(name, 1, -1, "fits"), item(name, 1, "", "misfit")]);
-
-    destination.sync(&streams, &messages);
-
-    assert_labels(&destination, [("integer", "fits"), ("text", "fits")]);
-}
-
 #[cfg(feature = "test-hooks")]
 #[test]
 fn the_result_does_not_depend_on_where_batches_and_states_fall() {
     use std::collections::BTreeMap;
 
-    const DELETED: &str = "_ab_cdc_deleted_at";
     let mut random = fastrand::Rng::with_seed(2);
     let mut nullable = |values| Some(random.i64(0..=values)).filter(|&value| value > 0);
     let mut winners = BTreeMap::new();
     let mut records = Vec::new();
     for arrival in 0..60 {
-        let (id, version, delay) = (nullable(11), nullable(2), nullable(1).unwrap_or(0));
-        let deleted_at = nullable(3).is_none().then_some("yesterday");
-        let data = json!({"id": id, "version": version, "label": format!("{arrival:02}"), DELETED: deleted_at});
+        let (id, version, delay) = (nullable(11).unwrap_or(0), nullable(2), nullable(1).unwrap_or(0));
+        let deleted_at = version.filter(|_| nullable(3).is_none()).map(|_| "yesterday");
+        let data = json!({"id": id, "version": version, "label": format!("{arrival:02}"), DELETED_AT: deleted_at});
         records.push(record("items", data).emitted_at(EMITTED_AT + delay));
         let rank = (version, delay, arrival, deleted_at);
         let best = winners.entry(id).or_insert(rank);
@@ -183,7 +172,7 @@ fn the_result_does_not_depend_on_where_batches_and_states_fall() {
             messages.push(state("items", checkpoint));
         }
 
-        destination.sync(&[deduped("items").field(DELETED, "string")], &messages);
+        destination.sync(&[deduped("items").field(DELETED_AT, "string")], &messages);
 
         let case = format!("{failpoints}, a state every {records_per_state}");
         assert_eq!(labels(&destination, "items"), expected.join(" "), "{case}");
@@ -191,14 +180,24 @@ fn the_result_does_not_depend_on_where_batches_and_states_fall() {
 }
 
 #[test]
-fn a_fraction_of_a_second_counts_in_a_cursor_that_is_declared_a_plain_string() {
+fn the_log_counts_the_keys_whose_stored_row_was_later() {
     let destination = Destination::new();
-    let streams = [deduped("items").field("version", "string")];
+    destination.sync(&[deduped("items")], &[item("items", 1, 2, "new")]);
 
-    destination.sync(&streams, &[item("items", 1, "2024-01-02T03:04:05Z", "old")]);
-    destination.sync(&streams, &[item("items", 1, "2024-01-02T03:04:05.500Z", "new")]);
-    let run = destination.sync(&streams, &[item("items", 1, "2024-01-02T03:04:05Z", "old")]);
+    let run = destination.sync(&[deduped("items")], &[item("items", 1, 1, "old")]);
 
-    assert_eq!(labels(&destination, "items"), "new");
     assert!(run.logs("INFO").iter().any(|line| line.contains("kept the stored row for 1 of its keys")));
+}
+
+#[test]
+fn an_empty_table_keeps_what_the_user_added_to_it() {
+    for destination in whole_and_in_parts(Destination::local) {
+        destination.sync(&[deduped("t")], &[]);
+        destination.execute("ALTER TABLE t ADD COLUMN owner VARCHAR DEFAULT 'me'; COMMENT ON TABLE t IS 'mine'");
+
+        destination.sync(&[deduped("t")], &[item("t", 1, 1, "a"), item("t", 1, 2, "b")]);
+
+        assert_eq!(destination.column("t", "owner"), ["me"]);
+        assert_eq!(destination.values("SELECT comment FROM duckdb_tables() WHERE table_name = 't'"), ["mine"]);
+    }
 }

@@ -1,6 +1,11 @@
 //! Streams, rows and checks that these tests share. A row is known by one word, its label.
 
+use std::collections::BTreeMap;
+
 use crate::harness::*;
+
+pub const DELETED_AT: &str = "_ab_cdc_deleted_at";
+pub const UNCONFIRMED: &str = "allow_unconfirmed_overwrite";
 
 pub fn items(name: &str) -> Stream {
     Stream::new(name).fields(&[("id", "integer"), ("version", "integer"), ("label", "string")])
@@ -11,6 +16,11 @@ pub fn deduped(name: &str) -> Stream {
     items(name).dedup(&["id"]).cursor("version")
 }
 
+/// `deduped`, as a change-data-capture source declares it.
+pub fn captured(name: &str) -> Stream {
+    deduped(name).field(DELETED_AT, "timestamptz")
+}
+
 /// The stream as the platform sends it to have earlier generations removed.
 pub fn refresh(stream: Stream, generation: i64) -> Stream {
     stream.generations(generation, generation, 100 + generation)
@@ -18,6 +28,10 @@ pub fn refresh(stream: Stream, generation: i64) -> Stream {
 
 pub fn item(stream: &str, id: impl Into<Value>, version: impl Into<Value>, label: &str) -> Message {
     record(stream, json!({"id": id.into(), "version": version.into(), "label": label}))
+}
+
+pub fn deletion(stream: &str, id: impl Into<Value>, version: impl Into<Value>) -> Message {
+    item(stream, id, version, "deleted").set("/record/data/_ab_cdc_deleted_at", "2024-05-06T07:08:09Z")
 }
 
 /// A line that fails the sync.
@@ -46,6 +60,58 @@ pub fn store_old_rows(destination: &Destination, streams: &[Stream]) {
     destination.sync(&streams, &for_each(&streams, |name| [item(name, 0, 1, "old")]));
 }
 
+/// One destination as `new` makes it and, given failpoints, one that commits each record by itself.
+pub fn whole_and_in_parts(new: impl Fn() -> Destination) -> Vec<Destination> {
+    let in_parts = cfg!(feature = "test-hooks").then(|| new().with_env("FAILPOINTS", "batch_rows=return(1)"));
+    [new()].into_iter().chain(in_parts).collect()
+}
+
+/// Destinations that took the records in one commit, in many, and in as many syncs as a stream has records.
+#[track_caller]
+pub fn synced_every_way(new: impl Fn() -> Destination, streams: &[Stream], records: &[Message]) -> Vec<Destination> {
+    let mut destinations = whole_and_in_parts(&new);
+    for destination in &destinations {
+        destination.sync(streams, records);
+    }
+
+    let mut by_stream: BTreeMap<String, Vec<&Message>> = BTreeMap::new();
+    for record in records {
+        by_stream.entry(record.stream()).or_default().push(record);
+    }
+    let apart = new();
+    for position in 0..by_stream.values().map(Vec::len).max().unwrap_or(0) {
+        let records: Vec<_> =
+            by_stream.values().filter_map(|records| records.get(position).copied().cloned()).collect();
+        apart.sync(streams, &records);
+    }
+    destinations.push(apart);
+    destinations
+}
+
+/// Asserts that the tables come to hold these labels, wherever commits and syncs fall between the records.
+#[track_caller]
+pub fn assert_deduplicated(
+    new: impl Fn() -> Destination,
+    streams: &[Stream],
+    records: &[Message],
+    expected: &[(&str, &str)],
+) -> Destination {
+    let mut destinations = synced_every_way(new, streams, records);
+    for (way, destination) in destinations.iter().enumerate() {
+        println!("checking way {way} of syncing");
+        assert_labels(destination, expected.iter().copied());
+    }
+    destinations.pop().unwrap()
+}
+
+/// The streams that had a state of their own echoed, sorted.
+pub fn acknowledged_streams(run: &Run) -> Vec<String> {
+    let name = |state: &Value| Some(state["stream"]["stream_descriptor"]["name"].as_str()?.to_owned());
+    let mut names: Vec<_> = run.states().iter().filter_map(name).collect();
+    names.sort();
+    names
+}
+
 /// The table's labels, sorted and joined by spaces.
 #[track_caller]
 pub fn labels(destination: &Destination, table: &str) -> String {
@@ -72,6 +138,13 @@ pub fn assert_labels<'a>(destination: &Destination, expected: impl IntoIterator<
 #[track_caller]
 pub fn assert_no_staging(destination: &Destination) {
     assert_eq!(destination.staging_tables(), [""; 0]);
+}
+
+/// Asserts that no row is still on its way to a table.
+#[track_caller]
+pub fn assert_nothing_waits(destination: &Destination) {
+    assert_no_staging(destination);
+    assert_eq!(destination.journal_entries(), 0);
 }
 
 /// For each row in order of arrival, its change entries as `field change reason`.

@@ -51,7 +51,7 @@ fn the_table_keeps_exactly_the_generations_from_the_minimum_to_the_current_one()
 
     assert_both_hold(&destination, "g3 g4 new");
     assert_eq!(destination.column("append", "_airbyte_generation_id"), [3, 4, 4]);
-    assert_no_staging(&destination);
+    assert_nothing_waits(&destination);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_refresh_without_complete_acknowledges_its_rows_and_resumes_with_them() {
     destination.sync(&both_modes(2, 2), &completed(delivery(1, "c")));
 
     assert_labels(&destination, [("append", "a b c"), ("dedup", "b c")]);
-    assert_no_staging(&destination);
+    assert_nothing_waits(&destination);
 }
 
 #[test]
@@ -156,4 +156,17 @@ fn under_the_platform_the_first_job_is_a_real_refresh() {
     destination.sync(&first_job, &completed(delivery(1, "new")));
 
     assert_both_hold(&destination, "new");
+}
+
+#[test]
+fn a_refresh_keeps_the_views_on_its_table() {
+    for destination in whole_and_in_parts(Destination::new) {
+        store_old_rows(&destination, &[items("t")]);
+        destination.execute("CREATE VIEW report AS SELECT label FROM t");
+
+        let messages = [item("t", 1, 1, "outdated"), item("t", 2, 1, "a"), item("t", 1, 2, "b"), complete("t")];
+        destination.sync(&[refresh(deduped("t"), 2)], &messages);
+
+        assert_eq!(labels(&destination, "report"), "a b");
+    }
 }

@@ -30,7 +30,7 @@ fn assert_the_retry_succeeds(destination: &Destination) {
     destination.sync(&streams, &for_each(&streams, |name| [item(name, 2, 1, "retry"), complete(name)]));
     let expected = ["old retry sent", "old retry sent", "retry sent", "retry"];
     assert_labels(destination, streams.iter().map(name_of).zip(expected));
-    assert_no_staging(destination);
+    assert_nothing_waits(destination);
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! What a history of syncs leaves in the tables: modes, states, recovery and catalog changes.
 
 mod cdc;
+mod cdc_values;
 mod certified_syncs;
 mod certified_values;
 mod changed_fields;
 mod changed_keys;
 mod changed_types;
+mod clears;
+mod dedup_cursors;
 mod dedup_keys;
 mod dedup_winners;
+mod failures;
 pub mod fixtures;
 mod generations;
 mod interruptions;

@@ -37,7 +37,7 @@ fn every_mode_runs_side_by_side_twice() {
             modes.iter().map(|(stream, first, second)| (name_of(stream), if run == 1 { *first } else { *second }));
         assert_labels(&destination, expected);
         assert_eq!(destination.tables().len(), streams.len());
-        assert_no_staging(&destination);
+        assert_nothing_waits(&destination);
     }
 }
 
@@ -90,15 +90,16 @@ fn interleaved_streams_each_keep_their_rows_in_order() {
 }
 
 #[test]
-fn only_appended_rows_are_visible_before_the_end() {
-    let destination = Destination::new();
-    let streams = [items("append"), deduped("dedup"), refresh(items("refresh"), 2)];
-    store_old_rows(&destination, &streams);
+fn a_replacement_is_not_visible_before_the_end() {
+    for destination in whole_and_in_parts(Destination::new) {
+        let streams = [items("overwrite").overwrite(), refresh(items("refresh"), 2)];
+        store_old_rows(&destination, &streams);
 
-    let messages = for_each(&streams, |name| [item(name, 0, 2, "new"), state(name, 1)]);
-    destination.kill_after_states(&streams, &messages, 3);
+        let messages = for_each(&streams, |name| [item(name, 0, 2, "new"), item(name, 1, 2, "new"), state(name, 1)]);
+        destination.kill_after_states(&streams, &messages, 1);
 
-    assert_labels(&destination, [("append", "new old"), ("dedup", "old"), ("refresh", "old")]);
+        assert_labels(&destination, [("overwrite", "old"), ("refresh", "old")]);
+    }
 }
 
 #[test]
@@ -115,21 +116,7 @@ fn a_failed_sync_still_merges_what_it_acknowledged() {
     run.failure();
     assert_eq!(run.checkpoints(), [1, 1]);
     assert_labels(&destination, [("append", "new old"), ("dedup", "new")]);
-    assert_no_staging(&destination);
-}
-
-#[test]
-fn a_failed_source_does_not_hold_back_append_or_dedup() {
-    let destination = Destination::new();
-    let streams = [items("append"), deduped("dedup")];
-    let messages = for_each(&streams, |name| {
-        [item(name, 1, 1, "a"), state(name, 1), item(name, 1, 2, "b"), status(name, "INCOMPLETE")]
-    });
-
-    let run = destination.write(&streams, &messages);
-
-    assert_eq!(run.checkpoints(), [1, 1]);
-    assert_labels(&destination, [("append", "a b"), ("dedup", "b")]);
+    assert_nothing_waits(&destination);
 }
 
 #[test]

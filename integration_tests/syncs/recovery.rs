@@ -1,4 +1,4 @@
-//! What the next sync does with the staging that a killed one left.
+//! What the next sync does with the rows that a killed one left in the journal or in a staging table.
 
 use super::fixtures::*;
 use crate::harness::*;
@@ -17,7 +17,15 @@ fn refresh_at(generation: i64) -> Stream {
 
 /// Each case names a stream, as the killed sync and as the next one had it, and its final labels.
 #[track_caller]
-fn check_recoveries(destination: &Destination, cases: &[(&str, Stream, Stream, &str)]) {
+fn check_recoveries(cases: &[(&str, Stream, Stream, &str)]) {
+    for destination in whole_and_in_parts(Destination::new) {
+        check_recoveries_in(&destination, cases);
+    }
+}
+
+/// Returns how many staging tables the kill left.
+#[track_caller]
+fn check_recoveries_in(destination: &Destination, cases: &[(&str, Stream, Stream, &str)]) -> usize {
     let killed: Vec<_> = cases.iter().map(|(name, killed, ..)| renamed(killed, name)).collect();
     let next: Vec<_> = cases.iter().map(|(name, _, next, _)| renamed(next, name)).collect();
     store_old_rows(destination, &killed);
@@ -28,47 +36,44 @@ fn check_recoveries(destination: &Destination, cases: &[(&str, Stream, Stream, &
     let resumable = killed.iter().filter(|stream| stream.0["destination_sync_mode"] != "overwrite");
     let catalog = [&killed[..], &[items("witness")]].concat();
     destination.kill_after_states(&catalog, &messages, resumable.count() + 1);
+    let staging_tables = destination.staging_tables().len();
 
-    destination.sync(&next, &for_each(&next, |name| [item(name, 2, 1, "new"), complete(name)]));
+    let messages = for_each(&next, |name| [item(name, 2, 1, "new"), complete(name)]);
+    destination.sync(&[&next[..], &[items("witness")]].concat(), &messages);
 
     assert_labels(destination, cases.iter().map(|(name, .., expected)| (*name, *expected)));
-    assert_no_staging(destination);
+    assert_nothing_waits(destination);
+    staging_tables
 }
 
 #[test]
 fn staged_rows_of_a_kept_generation_join_the_replacement() {
-    check_recoveries(
-        &Destination::new(),
-        &[
-            ("same", refresh_at(2), refresh_at(2), "new staged"),
-            ("same_deduped", refresh(dedup_at(2), 2), refresh(dedup_at(2), 2), "new staged"),
-            ("now_deduped", refresh_at(2), refresh(dedup_at(2), 2), "new staged"),
-            ("no_longer_deduped", refresh(dedup_at(2), 2), refresh_at(2), "new staged"),
-            ("wider_range", refresh_at(2), items("").generations(3, 2, 103), "new staged"),
-            ("was_no_refresh", dedup_at(2), refresh(dedup_at(2), 2), "new staged"),
-        ],
-    );
+    check_recoveries(&[
+        ("same", refresh_at(2), refresh_at(2), "new staged"),
+        ("same_deduped", refresh(dedup_at(2), 2), refresh(dedup_at(2), 2), "new staged"),
+        ("now_deduped", refresh_at(2), refresh(dedup_at(2), 2), "new staged"),
+        ("no_longer_deduped", refresh(dedup_at(2), 2), refresh_at(2), "new staged"),
+        ("wider_range", refresh_at(2), items("").generations(3, 2, 103), "new staged"),
+        ("was_no_refresh", dedup_at(2), refresh(dedup_at(2), 2), "new staged"),
+    ]);
 }
 
 #[test]
-fn staging_is_discarded_for_an_overwrite_or_a_higher_minimum() {
-    check_recoveries(
-        &Destination::new(),
-        &[
-            ("dedup_then_overwrite", dedup_at(1), items("").overwrite(), "new"),
-            ("refresh_then_overwrite", refresh_at(2), refresh_at(2).overwrite(), "new"),
-            ("dedup_then_refresh", dedup_at(1), refresh_at(2), "new"),
-            ("no_generation_then_refresh", deduped(""), refresh_at(2), "new"),
-            ("refresh_restarted", refresh_at(2), refresh_at(3), "new"),
-        ],
-    );
+fn leftovers_are_discarded_for_an_overwrite_or_a_higher_minimum() {
+    check_recoveries(&[
+        ("dedup_then_overwrite", dedup_at(1), items("").overwrite(), "new"),
+        ("refresh_then_overwrite", refresh_at(2), refresh_at(2).overwrite(), "new"),
+        ("dedup_then_refresh", dedup_at(1), refresh_at(2), "new"),
+        ("no_generation_then_refresh", deduped(""), refresh_at(2), "new"),
+        ("refresh_restarted", refresh_at(2), refresh_at(3), "new"),
+    ]);
 }
 
+#[cfg(feature = "test-hooks")]
 #[test]
 fn the_staging_of_an_overwrite_is_never_used() {
     let overwrite = || refresh_at(2).overwrite();
-    check_recoveries(
-        // Small batches make sure that the rows are staged at all.
+    let staging_tables = check_recoveries_in(
         &Destination::new().with_env("FAILPOINTS", "batch_rows=return(1)"),
         &[
             ("then_overwrite", overwrite(), overwrite(), "new"),
@@ -77,21 +82,21 @@ fn the_staging_of_an_overwrite_is_never_used() {
             ("then_refresh", overwrite(), refresh_at(2), "new"),
         ],
     );
+    assert_eq!(staging_tables, 4);
 }
 
 #[test]
-fn any_other_staging_is_applied() {
-    check_recoveries(
-        &Destination::new(),
-        &[
-            ("dedup_then_dedup", dedup_at(1), dedup_at(1), "new old staged"),
-            ("dedup_then_append", dedup_at(1), append_at(1), "new old staged"),
-            ("no_generations", deduped(""), deduped(""), "new old staged"),
-            ("cancelled_then_append", refresh_at(2), append_at(3), "new old staged"),
-            ("cancelled_then_dedup", refresh(dedup_at(2), 2), dedup_at(2), "new old staged"),
-            ("cancelled_then_no_generations", refresh_at(2), items(""), "new old staged"),
-        ],
-    );
+fn any_other_leftovers_are_applied() {
+    check_recoveries(&[
+        ("append_then_append", append_at(1), append_at(1), "new old staged"),
+        ("append_then_dedup", append_at(1), dedup_at(1), "new old staged"),
+        ("dedup_then_dedup", dedup_at(1), dedup_at(1), "new old staged"),
+        ("dedup_then_append", dedup_at(1), append_at(1), "new old staged"),
+        ("no_generations", deduped(""), deduped(""), "new old staged"),
+        ("cancelled_then_append", refresh_at(2), append_at(3), "new old staged"),
+        ("cancelled_then_dedup", refresh(dedup_at(2), 2), dedup_at(2), "new old staged"),
+        ("cancelled_then_no_generations", refresh_at(2), items(""), "new old staged"),
+    ]);
 }
 
 #[test]
@@ -147,20 +152,45 @@ fn a_resent_row_beats_its_staged_twin() {
 }
 
 #[test]
-fn a_sync_leaves_the_staging_of_other_streams_alone() {
-    let destination = Destination::new();
-    let paused = [deduped("items").namespace("north"), refresh(items("refresh"), 2)];
-    let staged = [item("items", 1, 1, "staged").namespace("north"), item("refresh", 1, 1, "staged"), global_state(1)];
-    destination.kill_after_states(&paused, &staged, 1);
-    let leftovers = destination.staging_tables();
-    assert_eq!(leftovers.len(), 2);
+fn a_sync_leaves_the_rows_of_streams_outside_its_catalog_alone_and_warns_of_them() {
+    for destination in whole_and_in_parts(Destination::new) {
+        let paused = [refresh(deduped("items").namespace("north"), 2), refresh(items("refresh"), 2)];
+        let staged =
+            [item("items", 1, 1, "staged").namespace("north"), item("refresh", 1, 1, "staged"), global_state(1)];
+        destination.kill_after_states(&paused, &staged, 1);
 
-    let namesake = items("items").namespace("south").overwrite();
-    destination.sync(&[namesake], &[item("items", 1, 1, "other").namespace("south")]);
-    assert_eq!(destination.staging_tables(), leftovers);
+        let namesake = items("items").namespace("south").overwrite();
+        let run = destination.sync(&[namesake], &[item("items", 1, 1, "other").namespace("south")]);
+        for stream in ["north", "\"refresh\""] {
+            assert_eq!(run.warnings_about(stream).len(), 1, "{}", run.stdout);
+        }
 
-    destination.sync(&paused, &[complete("refresh")]);
-    assert_labels(&destination, [("north.items", "staged"), ("refresh", "staged"), ("south.items", "other")]);
+        let run = destination.sync(&paused, &[complete("items").namespace("north"), complete("refresh")]);
+        assert_eq!(run.warnings(), [""; 0]);
+        assert_labels(&destination, [("north.items", "staged"), ("refresh", "staged"), ("south.items", "other")]);
+    }
+}
+
+#[test]
+fn acknowledged_rows_are_dropped_only_when_the_replacement_commits() {
+    let killed = [items("append"), deduped("dedup"), refresh(items("refresh"), 2)];
+    let overwrites = killed.clone().map(Stream::overwrite);
+    let refreshes = killed.clone().map(|stream| refresh(stream, 3));
+    for replacements in [overwrites, refreshes] {
+        for destination in whole_and_in_parts(Destination::new) {
+            destination.kill_after_states(
+                &killed,
+                &for_each(&killed, |name| [item(name, 1, 1, "a"), state(name, 1)]),
+                3,
+            );
+
+            destination.write(&replacements, &for_each(&killed, |name| [status(name, "INCOMPLETE")])).failure();
+            destination.sync(&killed, &[complete("refresh")]);
+
+            assert_labels(&destination, killed.iter().map(|stream| (name_of(stream), "a")));
+            assert_nothing_waits(&destination);
+        }
+    }
 }
 
 #[test]
@@ -196,7 +226,7 @@ fn bookkeeping_of_a_newer_format_is_refused_and_left_alone() {
     let streams = [items("items").overwrite()];
     store_old_rows(&destination, &streams);
     let version = "SELECT version FROM airbyte_internal._airbyte_format";
-    assert_eq!(destination.values(version), [1]);
+    assert_eq!(destination.values(version), [2]);
     destination.execute("UPDATE airbyte_internal._airbyte_format SET version = 99");
 
     let run = destination.write(&streams, &[item("items", 1, 1, "new"), state("items", 1)]);

@@ -184,3 +184,20 @@ fn an_overwrite_state_is_not_echoed_until_the_swap_is_committed() {
     assert_eq!(run.checkpoints(), [0; 0]);
     assert_eq!(labels(&destination, "items"), "old");
 }
+
+#[test]
+fn a_state_line_that_also_holds_a_deeply_nested_record_is_a_state() {
+    let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let record = format!(r#""record":{{"stream":"items","data":{{"label":{nested}}},"emitted_at":1}}"#);
+    let state = |id| format!(r#""state":{{"id":{id},"data":{{}}}}"#);
+    let messages = [
+        line(format!(r#"{{"type":"STATE",{},{record}}}"#, state(1))),
+        line(format!(r#"{{{record},{},"type":"STATE"}}"#, state(2))),
+    ];
+    let destination = Destination::new();
+
+    let run = destination.sync(&[items("items")], &messages);
+
+    assert_eq!(run.checkpoints(), [1, 2]);
+    assert_eq!(destination.count("items"), 0);
+}

@@ -11,11 +11,11 @@ use crate::protocol::output;
 use crate::schema::ColumnType;
 use crate::schema::metadata::is_metadata;
 use crate::schema::table::Table;
-use crate::warehouse::{Access, Session};
+use crate::target::{self, Access};
 
 pub fn run(config: &Path) -> Result<()> {
     let config = Config::read(config)?;
-    let snapshot = Session::open(&config, Access::Read)?.list_tables()?;
+    let snapshot = target::open(&config, Access::Read)?.list_tables()?;
     let spec = config::spec();
     let modes = spec["supported_destination_sync_modes"].as_array().map_or(&[][..], Vec::as_slice);
 

@@ -11,13 +11,12 @@ use clap::{Args, Parser};
 use serde_json::json;
 use signal_hook::low_level::exit;
 
-use crate::config::{self, Config, Target};
+use crate::config::{self, Address, Config};
 use crate::error::{Error, Result};
 use crate::plan::stream_config::StreamConfig;
 use crate::protocol::catalog::Catalog;
 use crate::protocol::output;
-use crate::sync::progress::Progress;
-use crate::warehouse::{Access, Geometry, Session};
+use crate::target::{self, Access};
 use crate::{shutdown, sync};
 
 const EXAMPLES: &str = r#"Example:
@@ -97,39 +96,34 @@ fn without_command_dashes(argument: OsString) -> OsString {
 
 fn check(config: &Path) -> Result<()> {
     shutdown::listen()?;
-    Session::open(&Config::read(config)?, Access::Probe)?.try_write()
+    target::open(&Config::read(config)?, Access::Check)?.check()
 }
 
 fn write(files: &SyncFiles) -> Result<()> {
     shutdown::listen()?;
     config::check_data_channel()?;
-    let (config, configs) = files.read()?;
-    match &config.target {
-        Target::File(file) => file.check_lasting()?,
-        Target::MotherDuck(_) => {}
-        Target::Memory => {
+    let (config, streams) = files.read()?;
+    match &config.address {
+        Address::File(file) => file.check_lasting()?,
+        Address::MotherDuck(_) => {}
+        Address::Memory => {
             return Err(Error::config(
                 "destination_path is :memory:, so the data would vanish when the sync ends. \
                  Name a file, or a MotherDuck database as md:name.",
             ));
         }
     }
-    output::info(format!("Writing to {}.", config.target));
+    output::info(format!("Writing to {}.", config.address));
     if std::io::stdin().is_terminal() {
         output::warn(
             "Standard input is a terminal. Pipe a source's output into this command, or press Ctrl-C to stop.",
         );
     }
-
-    let mut session = Session::open(&config, Access::Write(Geometry::for_streams(&configs)))?;
-    let progress = Progress::start("preparing tables");
-    let plan = session.set_up(&configs)?;
-    plan.streams.iter().flat_map(|stream| &stream.warnings).for_each(output::warn);
-    sync::run(plan, session, &progress)
+    sync::run(&config, &streams)
 }
 
 fn install_motherduck() -> Result<()> {
-    Session::install_motherduck(&Config::from_json(json!({"destination_path": ":memory:"}))?.engine)
+    target::install_motherduck(&Config::from_json(json!({"destination_path": ":memory:"}))?.engine)
 }
 
 impl SyncFiles {
@@ -137,7 +131,7 @@ impl SyncFiles {
     fn read(&self) -> Result<(Config, Vec<StreamConfig>)> {
         let config = Config::read(&self.config_file.config)?;
         let catalog = Catalog::read(&self.catalog)?;
-        let configs = StreamConfig::all(&catalog, &config.tables, config::is_under_platform(), output::warn)?;
-        Ok((config, configs))
+        let streams = StreamConfig::all(&catalog, &config.tables, config::is_under_platform(), output::warn)?;
+        Ok((config, streams))
     }
 }

@@ -1,30 +1,40 @@
 //! `plan`: what a sync would do, for a person to read.
 
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
 use super::SyncFiles;
 use crate::error::Result;
 use crate::plan::StreamPlan;
+use crate::plan::actions::Action;
 use crate::plan::columns::{Column, Source};
-use crate::plan::stream_config::Replace;
+use crate::plan::leftovers::Store;
+use crate::plan::steps::Step;
 use crate::protocol::output;
 use crate::schema::metadata::IS_DELETION;
-use crate::warehouse::{Access, Session};
+use crate::schema::rows::Rows;
+use crate::schema::table::TableColumn;
+use crate::target::{self, Access};
 
 pub fn run(files: &SyncFiles) -> Result<()> {
     output::log_plainly();
-    let (config, configs) = files.read()?;
-    let plan = Session::open(&config, Access::Read)?.preview(&configs)?;
+    let (config, streams) = files.read()?;
+    let plan = target::open(&config, Access::Read)?.preview(&streams)?;
 
-    output::info(format!("Plan for {}. Nothing has been changed.", config.target));
+    output::info(format!("Plan for {}. Nothing has been changed.", config.address));
+    plan.warnings.iter().for_each(output::warn);
     for stream in &plan.streams {
         output::info(format!("\nStream {} -> table {}", stream.config.id, stream.table_name()));
         describe(stream).iter().for_each(|line| output::info(format!("  {line}")));
     }
-    Ok(())
+    let refusal = plan.streams.iter().find_map(|stream| Some(stream.refusal.clone()?.in_stream(&stream.config.id)));
+    refusal.map_or(Ok(()), Err)
 }
 
 fn describe(stream: &StreamPlan) -> Vec<String> {
-    let mut lines = vec![format!("Mode: {}", mode(stream))];
-    if let Some(dedup) = stream.dedup() {
+    let mut lines = vec![format!("Mode: {}", stream.mode)];
+    if let Some(dedup) = stream.mode.dedup() {
         lines.push(format!("Key: {}", dedup.key.join(", ")));
         lines.push(format!("Cursor: {}", dedup.cursor.as_ref().map_or("none", |cursor| &cursor.column)));
     }
@@ -36,23 +46,38 @@ fn describe(stream: &StreamPlan) -> Vec<String> {
         let line = format!("  {:width$}  {:13}  {}", column.name, column.column_type.to_string(), origin(column));
         line.trim_end().to_owned()
     }));
+    if let Some(refusal) = &stream.refusal {
+        lines.push(format!("Refused: {refusal}"));
+        return lines;
+    }
 
-    let recovery = stream.recovery.iter().map(|step| format!("recover from an earlier sync: {step}"));
-    let changes: Vec<String> =
-        recovery.chain(stream.setup.iter().map(ToString::to_string)).chain(replacement(stream)).collect();
+    let changes = changes(stream);
     lines.push(format!("Changes:{}", if changes.is_empty() { " none" } else { "" }));
     lines.extend(changes.iter().map(|change| format!("  - {change}")));
-    lines.extend(stream.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    lines.extend(
+        stream.warnings.iter().chain(&stream.replacement_warnings()).map(|warning| format!("Warning: {warning}")),
+    );
     lines
 }
 
-fn mode(stream: &StreamPlan) -> &'static str {
-    match (stream.config.replace.is_some(), stream.dedup().is_some()) {
-        (false, false) => "append",
-        (false, true) => "append and deduplicate",
-        (true, false) => "replace",
-        (true, true) => "replace and deduplicate",
-    }
+/// What a sync logs as it sets the stream up, recovers it, and finalizes it.
+fn changes(stream: &StreamPlan) -> Vec<String> {
+    let columns: Arc<[TableColumn]> = stream.columns.iter().map(TableColumn::from).collect();
+    let no_rows = || Rows::new(&columns, Vec::<RecordBatch>::new());
+    let mut footprint = stream.first_footprint();
+    let mut told = |action: Action| -> Vec<String> {
+        let steps = stream.steps(&action, &mut footprint);
+        steps.iter().filter(|step| step.is_worth_telling()).map(Step::to_string).collect()
+    };
+
+    let mut changes = told(Action::SetUp);
+    changes.extend(stream.leftovers.iter().map(|leftover| match &leftover.store {
+        Store::Journal(_) => "recover the rows that an earlier sync left in the journal".to_owned(),
+        Store::Table(table, _) => format!("recover the rows that an earlier sync left in {table}"),
+    }));
+    changes
+        .extend(told(Action::Finalize(no_rows())).iter().map(|change| format!("{change} when the stream is finished")));
+    changes
 }
 
 fn origin(column: &Column) -> String {
@@ -60,34 +85,4 @@ fn origin(column: &Column) -> String {
         Source::Field(field) if field.label() != column.name => format!("from \"{}\"", field.label()),
         _ => String::new(),
     }
-}
-
-/// What happens to the table once the stream is finished.
-fn replacement(stream: &StreamPlan) -> Vec<String> {
-    let (Some(replace), name) = (stream.config.replace, stream.table_name()) else { return Vec::new() };
-    let resumed = stream.staging.iter().filter(|staging| staging.is_resumed);
-    let mut changes: Vec<String> =
-        resumed.map(|staging| format!("resume the rows staged in {}", staging.table.name)).collect();
-    let Some(old) = &stream.target else {
-        changes.push(format!("create table {name} when the stream is finished"));
-        return changes;
-    };
-    changes.push(match replace {
-        Replace::ByMode => format!("replace table {name} when the stream is finished"),
-        Replace::ByGeneration { minimum, current } => {
-            format!("replace table {name} with generations {minimum} to {current} when the stream is finished")
-        }
-    });
-    let staged = stream.staging.iter().map(|staging| &staging.table);
-    for (was, new) in staged.flat_map(|staged| old.columns().map(|was| (was, staged.column(&was.name)))) {
-        match new {
-            Some(new) if new.column_type != was.column_type => {
-                changes
-                    .push(format!("then convert column {} from {} to {}", was.name, was.column_type, new.column_type));
-            }
-            None if !old.has_kept_generations => changes.push(format!("then drop column {}", was.name)),
-            _ => {}
-        }
-    }
-    changes
 }

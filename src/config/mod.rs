@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use local_path::LocalFile;
@@ -24,13 +24,13 @@ use crate::schema::ColumnType;
 
 #[derive(Debug)]
 pub struct Config {
-    pub target: Target,
+    pub address: Address,
     pub tables: TableOptions,
     pub engine: EngineOptions,
 }
 
 #[derive(Debug, Clone)]
-pub enum Target {
+pub enum Address {
     File(LocalFile),
     /// `:memory:`, which can be checked but not synced to.
     Memory,
@@ -49,7 +49,7 @@ pub struct TableOptions {
     pub column_types: Vec<TypeOverride>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeletionMode {
     Hard,
@@ -91,7 +91,7 @@ pub struct EngineOptions {
 }
 
 #[derive(Deserialize)]
-struct TargetOptions {
+struct AddressOptions {
     destination_path: String,
     motherduck_api_key: Option<String>,
     lock_timeout_seconds: u64,
@@ -112,11 +112,11 @@ impl Config {
         let mut engine: EngineOptions = part_of(&valid)?;
         engine.memory_limit = valid["memory_limit"].as_str().map(parse_memory_limit).transpose()?;
         engine.settings = settings::read(&valid)?;
-        Ok(Self { target: part_of::<TargetOptions>(&valid)?.resolve()?, tables: part_of(&valid)?, engine })
+        Ok(Self { address: part_of::<AddressOptions>(&valid)?.resolve()?, tables: part_of(&valid)?, engine })
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(file) => file.path.display().fmt(f),
@@ -126,18 +126,18 @@ impl fmt::Display for Target {
     }
 }
 
-impl TargetOptions {
-    fn resolve(self) -> Result<Target> {
+impl AddressOptions {
+    fn resolve(self) -> Result<Address> {
         let path = self.destination_path.trim();
         if path == ":memory:" {
-            return Ok(Target::Memory);
+            return Ok(Address::Memory);
         }
         match motherduck::strip_scheme(path) {
             Some(address) => {
                 let deadline = Duration::from_secs(self.motherduck_timeout_seconds);
-                MotherDuck::new(address, self.motherduck_api_key, deadline).map(Target::MotherDuck)
+                MotherDuck::new(address, self.motherduck_api_key, deadline).map(Address::MotherDuck)
             }
-            None => LocalFile::new(path, Duration::from_secs(self.lock_timeout_seconds)).map(Target::File),
+            None => LocalFile::new(path, Duration::from_secs(self.lock_timeout_seconds)).map(Address::File),
         }
     }
 }

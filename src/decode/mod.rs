@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::protocol::catalog::StreamId;
 use crate::protocol::message::{Message, MessageReader, Record, Status};
-use crate::protocol::state::{Blank, Echo, Scope, State};
+use crate::protocol::state::{Acknowledgement, Scope, State};
 
 /// What one block held. Streams are given by their place in the plan.
 #[derive(Default)]
@@ -46,25 +46,27 @@ pub enum Event {
         stream: usize,
         count: u64,
     },
+    /// `named` lists the streams that it has an entry for.
     State {
         line: u64,
-        covers: Covers,
-        echo: Echo,
+        scope: StateScope,
+        named: Vec<usize>,
+        blank_streams: usize,
+        acknowledgement: Acknowledgement,
     },
-    Status(usize, Status),
-    /// An error trace, or a stream outside the catalog that ended incomplete.
-    SourceFailure,
+    /// Of a stream in the catalog, or of another.
+    Status(Option<usize>, Status),
+    SourceError(Error),
+    FatalLog,
 }
 
 /// The streams whose earlier records a state covers.
-pub enum Covers {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StateScope {
     Stream(usize),
     /// A stream outside the catalog.
     Nothing,
-    /// `blank` lists the streams for which the state holds nothing.
-    All {
-        blank: Vec<usize>,
-    },
+    All,
 }
 
 /// Each decoding thread has its own.
@@ -103,12 +105,9 @@ impl<'p> Decoder<'p> {
         match message {
             Message::Record(record) => self.take_record(&record, line, decoded)?,
             Message::State(state) => decoded.events.push(self.state_event(state, line)?),
-            Message::Status(id, status) => match self.find(&id, line)? {
-                Some(stream) => decoded.events.push(Event::Status(stream, status)),
-                None if status == Status::Incomplete => decoded.events.push(Event::SourceFailure),
-                None => {}
-            },
-            Message::SourceError => decoded.events.push(Event::SourceFailure),
+            Message::Status(id, status) => decoded.events.push(Event::Status(self.find(&id, line)?, status)),
+            Message::SourceError(error) => decoded.events.push(Event::SourceError(error)),
+            Message::FatalLog => decoded.events.push(Event::FatalLog),
             Message::Stray => decoded.stray_lines.push(line),
             Message::Ignored => {}
         }
@@ -136,14 +135,15 @@ impl<'p> Decoder<'p> {
     }
 
     fn state_event(&self, state: State, line: u64) -> Result<Event> {
-        let covers = match state.scope {
-            Scope::Stream(id) => self.find(&id, line)?.map_or(Covers::Nothing, Covers::Stream),
-            Scope::All(Blank::Everything) => Covers::All { blank: (0..self.streams.len()).collect() },
-            Scope::All(Blank::Streams(ids)) => {
-                Covers::All { blank: ids.iter().filter_map(|id| self.find(id, line).ok()?).collect() }
-            }
+        let State { scope, blank_streams, acknowledgement } = state;
+        let (scope, named) = match scope {
+            Scope::Stream(id) => match self.find(&id, line)? {
+                Some(stream) => (StateScope::Stream(stream), vec![stream]),
+                None => (StateScope::Nothing, Vec::new()),
+            },
+            Scope::All(ids) => (StateScope::All, ids.iter().filter_map(|id| self.find(id, line).ok()?).collect()),
         };
-        Ok(Event::State { line, covers, echo: state.echo })
+        Ok(Event::State { line, scope, named, blank_streams, acknowledgement })
     }
 
     fn find(&self, id: &StreamId, line: u64) -> Result<Option<usize>> {

@@ -1,33 +1,48 @@
 //! What one sync writes down for the next. These types are a stored format.
 
-use std::fmt;
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use serde::{Deserialize, Serialize};
-use uuid::{Builder, Uuid};
 
-use super::dedup::Dedup;
-use super::stream_config::Replace;
+use super::mode::{Dedup, Replace};
+use super::run_id::RunId;
 use crate::protocol::catalog::{FieldPath, StreamId};
-use crate::schema::table::TableName;
+use crate::schema::ColumnType;
+use crate::schema::table::{TableColumn, TableName};
 
 /// Rises with any change that an older connector would misread.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 pub const INTERNAL_SCHEMA: &str = "airbyte_internal";
 pub const STAGING_PREFIX: &str = "_airbyte_staging_";
 
-pub fn format_table() -> TableName {
-    TableName::new(INTERNAL_SCHEMA, "_airbyte_format")
+/// The connector's own tables.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bookkeeping {
+    Format,
+    /// A [`StreamEntry`] for each stream's table.
+    Streams,
+    /// A row for each connection of each sync that may still commit.
+    Writers,
+    /// Acknowledged rows that have yet to reach their table.
+    Journal,
 }
 
-pub fn streams_table() -> TableName {
-    TableName::new(INTERNAL_SCHEMA, "_airbyte_streams")
+impl Bookkeeping {
+    pub const ALL: [Self; 4] = [Self::Format, Self::Streams, Self::Writers, Self::Journal];
+
+    pub fn table(self) -> TableName {
+        let name = match self {
+            Self::Format => "_airbyte_format",
+            Self::Streams => "_airbyte_streams",
+            Self::Writers => "_airbyte_writers",
+            Self::Journal => "_airbyte_journal",
+        };
+        TableName::new(INTERNAL_SCHEMA, name)
+    }
 }
 
 /// Whether the table is the connector's, not the user's.
 pub fn is_internal(table: &TableName) -> bool {
-    table.name.starts_with(STAGING_PREFIX) || table.is(&format_table()) || table.is(&streams_table())
+    table.name.starts_with(STAGING_PREFIX) || Bookkeeping::ALL.iter().any(|own| own.table().is(table))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,8 +53,11 @@ pub struct StreamEntry {
     pub table: TableName,
     /// Every field that ever had a column, oldest first. Where two share one, the later has taken it over.
     pub fields: Vec<FieldColumn>,
-    /// How to read the staging table, should it still exist.
-    pub staged: Option<StagedPlan>,
+    /// Whether the table was last written by append or dedup, and not by a replacement.
+    pub is_incremental: bool,
+    pub key: Option<KeyInUse>,
+    /// Oldest first. The last is that of the latest sync.
+    pub pending: Vec<Pending>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,64 +67,55 @@ pub struct FieldColumn {
     pub column: String,
 }
 
-/// The staged rows' types are those of the staging table itself.
+/// The rule that the table's rows have been written under, and since when its key has been the same.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StagedPlan {
-    pub table: TableName,
+pub struct KeyInUse {
+    pub dedup: Dedup,
+    pub since: RunId,
+}
+
+/// Where a sync keeps the rows that have yet to reach the stream's table, and how to read them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    /// Marks its rows in the journal.
+    pub id: String,
+    /// The names and types of those rows' columns.
+    pub columns: Vec<(String, String)>,
     pub replace: Option<Replace>,
     pub generation: Option<i64>,
     pub dedup: Option<Dedup>,
+    /// A replacement's new table. Set and cleared by the transactions that create and drop it.
+    pub staging: Option<TableName>,
+    /// Staged rows up to this raw id are copies of the table's own.
+    pub copied_through: Option<String>,
+    /// Rows that a merge has yet to take into account: tombstones, or all that format 1 staged for a merge.
+    pub unmerged: Option<TableName>,
 }
 
-/// A version 7 UUID whose low bits are zero, so that adding a line number gives a record's raw id.
-///
-/// Raw ids thus rise with arrival, which settles ties in a merge, and they compress to almost nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RunId(pub Uuid);
-
-impl RunId {
-    const LINE_BITS: u32 = 40;
-    const TIMESTAMP_SHIFT: u32 = 80;
-
-    /// A new id that is higher than `previous`, even if the clock was set back.
-    pub fn after(previous: Option<Self>) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let earliest = previous.map_or(0, |run| (run.0.as_u128() >> Self::TIMESTAMP_SHIFT) + 1);
-        let random = std::array::from_fn(|_| fastrand::u8(..));
-        let id = Builder::from_unix_timestamp_millis(now.max(earliest) as u64, &random).into_uuid();
-        Self(Uuid::from_u128(id.as_u128() >> Self::LINE_BITS << Self::LINE_BITS))
-    }
-
-    #[inline]
-    pub fn raw_id(self, line: u64) -> u128 {
-        self.0.as_u128() + u128::from(line)
-    }
-
-    pub fn started_at_millis(self) -> i64 {
-        (self.0.as_u128() >> Self::TIMESTAMP_SHIFT) as i64
-    }
-
-    /// A short text that sets this run's staging tables apart from any other's.
-    pub fn tag(self) -> String {
-        format!("{:08x}", (self.0.as_u128() >> Self::LINE_BITS) as u32 ^ self.started_at_millis() as u32)
+impl StreamEntry {
+    /// An entry that only reserves the table's name.
+    pub fn blank(&self) -> Self {
+        Self {
+            stream: self.stream.clone(),
+            default_schema: self.default_schema.clone(),
+            table: self.table.clone(),
+            fields: Vec::new(),
+            is_incremental: false,
+            key: None,
+            pending: Vec::new(),
+        }
     }
 }
 
-impl fmt::Display for RunId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+impl Pending {
+    pub fn journal_columns(&self) -> Vec<TableColumn> {
+        self.columns
+            .iter()
+            .map(|(name, type_name)| TableColumn::new(name, ColumnType::from_database(type_name)))
+            .collect()
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ids_rise_even_when_the_clock_is_set_back() {
-        let from_the_future = RunId(Uuid::parse_str("0fffffff-0000-7fff-bfff-ff0000000000").unwrap());
-        let next = RunId::after(Some(from_the_future));
-        assert!(next.raw_id(1) > from_the_future.raw_id(1 << 39));
-        assert_eq!(Uuid::from_u128(next.raw_id(1 << 39)).get_version_num(), 7);
+    pub fn tables(&self) -> impl Iterator<Item = &TableName> {
+        self.unmerged.iter().chain(&self.staging)
     }
 }

@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::bookkeeping::FieldColumn;
+use super::declared::Kind;
 use super::evolution;
+use super::leftovers::Leftover;
+use super::mode::{Cursor, Dedup};
 use super::names::{Candidate, Outcome, normalize, python_spelling, resolve_collisions};
 use super::stream_config::{Field, StreamConfig};
 use crate::error::{Error, Result};
@@ -41,14 +44,14 @@ impl Column {
     }
 }
 
-pub(super) struct Layout {
+pub(super) struct ColumnMapping {
     pub columns: Vec<Column>,
     /// The pairs of field and column to remember, those of departed fields included.
     pub fields: Vec<FieldColumn>,
     pub warnings: Vec<String>,
 }
 
-impl Layout {
+impl ColumnMapping {
     /// `stored` is the table to go by. Its rows stay unless the sync `starts_afresh`.
     pub fn new(
         config: &StreamConfig,
@@ -56,13 +59,13 @@ impl Layout {
         stored: Option<&Table>,
         starts_afresh: bool,
     ) -> Result<Self> {
-        let mut layout = Self { columns: Vec::new(), fields: known.to_vec(), warnings: Vec::new() };
+        let mut mapping = Self { columns: Vec::new(), fields: known.to_vec(), warnings: Vec::new() };
         let mut extracted = Vec::new();
-        for (field, (name, granted)) in config.fields.iter().zip(name_columns(&config.fields, known, stored)) {
+        for (field, (name, outcome)) in config.fields.iter().zip(name_columns(&config.fields, known, stored)) {
             let existing = stored.and_then(|table| table.column(&name));
             let name = existing.map_or(name, |column| column.name.clone());
-            if granted == Outcome::Suffixed {
-                layout.warnings.push(format!(
+            if outcome == Outcome::Suffixed {
+                mapping.warnings.push(format!(
                     "The name of field \"{}\" of stream {} collides with another column's, so it is stored in {name}.",
                     field.label(),
                     config.id
@@ -73,16 +76,16 @@ impl Layout {
                 Some(stored_type) if starts_afresh => evolution::type_when_replaced(stored_type, field),
                 Some(stored_type) => {
                     let has_rows = stored.is_some_and(|table| table.has_rows);
-                    layout.evolve(config, field, stored_type, has_rows)?
+                    mapping.evolve(config, field, stored_type, has_rows)?
                 }
             };
-            let list = if field.is_extracted { &mut extracted } else { &mut layout.columns };
+            let list = if field.is_extracted { &mut extracted } else { &mut mapping.columns };
             list.push(Column { name, column_type, source: Source::Field(field.clone()) });
         }
-        layout.columns.extend(own_columns(config, stored, starts_afresh)?);
-        layout.columns.extend(extracted);
-        layout.remember_fields();
-        Ok(layout)
+        mapping.columns.extend(own_columns(config, stored, starts_afresh)?);
+        mapping.columns.extend(extracted);
+        mapping.remember_fields();
+        Ok(mapping)
     }
 
     fn evolve(
@@ -130,12 +133,42 @@ impl Layout {
         })
     }
 
-    pub fn staged_columns(&self) -> impl Iterator<Item = TableColumn> {
-        self.columns.iter().map(|column| TableColumn::new(&column.name, column.column_type.clone()))
+    pub fn dedup(&self, config: &StreamConfig) -> Option<Dedup> {
+        let key = self.field_columns().filter(|(field, _)| field.is_key).map(|(_, column)| column.name.clone());
+        let cursor = self.field_columns().find(|(field, _)| field.is_cursor).map(|(field, column)| Cursor {
+            column: column.name.clone(),
+            is_zoned: field.declared.kind == Kind::Timestamp { is_zoned: true },
+        });
+        config.is_dedup.then(|| Dedup { key: key.collect(), cursor, deletion_mode: config.deletion_mode })
     }
 
-    pub fn stored_columns(&self) -> impl Iterator<Item = TableColumn> {
-        self.staged_columns().filter(|column| column.name != IS_DELETION)
+    /// The columns, and then those that only leftover rows have. Each of these keeps the type that `table` gives it.
+    pub fn with_leftover_columns(&self, leftovers: &[Leftover], table: Option<&Table>) -> Vec<Column> {
+        let mut columns = self.columns.clone();
+        let mut names: HashSet<String> = columns.iter().map(|column| fold(&column.name)).collect();
+        let mark = TableColumn::new(IS_DELETION, ColumnType::Boolean);
+        let marks = leftovers.iter().filter_map(|leftover| leftover.dedup.as_ref().and(Some(&mark)));
+        for column in leftovers.iter().flat_map(|leftover| &leftover.columns).chain(marks) {
+            let column = table.and_then(|table| table.column(&column.name)).unwrap_or(column);
+            let field = self.fields.iter().rfind(|field| field.column.eq_ignore_ascii_case(&column.name));
+            let source = match (column.name.as_str(), field) {
+                (IS_DELETION, _) => Source::IsDeletion,
+                (WHOLE_RECORD, _) => Source::WholeRecord,
+                (_, Some(field)) => Source::Field(Field::departed(field.path.clone(), field.is_extracted)),
+                // A user's column, in the copies that a replacement made.
+                (_, None) => continue,
+            };
+            if names.insert(fold(&column.name)) {
+                columns.push(Column { name: column.name.clone(), column_type: column.column_type.clone(), source });
+            }
+        }
+        columns
+    }
+}
+
+impl From<&Column> for TableColumn {
+    fn from(column: &Column) -> Self {
+        Self::new(&column.name, column.column_type.clone())
     }
 }
 
@@ -166,8 +199,8 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
     let departed = known.iter().filter(|entry| held.contains_key(&(&entry.path, entry.is_extracted)));
     let mut departed: HashMap<_, _> =
         departed.rev().map(|entry| (identity(&entry.path, entry.is_extracted), &entry.column)).collect();
-    for (field, claim) in fields.iter().zip(&mut candidates).filter(|(_, claim)| claim.held.is_none()) {
-        claim.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
+    for (field, candidate) in fields.iter().zip(&mut candidates).filter(|(_, candidate)| candidate.held.is_none()) {
+        candidate.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
     }
 
     let reserved = [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, IS_DELETION].map(str::to_owned);
@@ -184,7 +217,7 @@ fn own_columns(config: &StreamConfig, stored: Option<&Table>, starts_afresh: boo
         (true, EXTRACTED_AT, Source::ExtractedAt, [TimestampTz, Timestamp]),
         (true, META, Source::Meta, [Json, Varchar]),
         (true, GENERATION, Source::Generation, [BigInt, Integer]),
-        (config.removes_deleted_rows, IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
+        (config.is_dedup, IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
     ];
     (all.into_iter().filter(|(is_wanted, ..)| *is_wanted))
         .map(|(_, name, source, types)| {

@@ -54,20 +54,9 @@ pub(super) fn spoiled_role(stored: &ColumnType, evolved: &ColumnType, field: &Fi
 }
 
 /// Whether stored keys would become text that the source spells differently.
-pub(super) fn spoils_key(stored: &ColumnType, evolved: &ColumnType) -> bool {
+fn spoils_key(stored: &ColumnType, evolved: &ColumnType) -> bool {
     let is_spelled_as_sent = stored.is_textual() || stored.is_integer() || matches!(stored, Boolean | Date | Uuid);
     evolved.is_textual() && !is_spelled_as_sent
-}
-
-/// A type that holds the values of both.
-pub(super) fn common_type(stored: &ColumnType, staged: &ColumnType) -> ColumnType {
-    if stored == staged || widens(staged, stored) {
-        stored.clone()
-    } else if widens(stored, staged) {
-        staged.clone()
-    } else {
-        Varchar
-    }
 }
 
 fn is_valid_form(stored: &ColumnType, field: &Field) -> bool {

@@ -1,4 +1,4 @@
-//! The one rule that names tables, columns and schemas, and how colliding names are shared out.
+//! The one rule that names tables, columns and schemas, and how colliding names are resolved.
 
 use std::collections::{HashMap, HashSet};
 
@@ -77,30 +77,30 @@ pub(super) enum Outcome {
     Suffixed,
 }
 
-/// Gives each claim a name of its own. Those in `taken`, by key, go to no new claim.
+/// Gives each candidate a name of its own. Those in `taken`, by key, go to no new candidate.
 pub(super) fn resolve_collisions<N: Name>(
     candidates: &[Candidate<N>],
     mut taken: HashSet<String>,
     exists: impl Fn(&N) -> bool,
 ) -> Vec<(N, Outcome)> {
-    let mut claimants: HashMap<String, usize> = HashMap::new();
-    for claim in candidates {
-        let keys: HashSet<String> = claim.inherited.iter().chain([&claim.own]).map(Name::key).collect();
-        keys.into_iter().for_each(|key| *claimants.entry(key).or_default() += 1);
+    let mut contenders: HashMap<String, usize> = HashMap::new();
+    for candidate in candidates {
+        let keys: HashSet<String> = candidate.inherited.iter().chain([&candidate.own]).map(Name::key).collect();
+        keys.into_iter().for_each(|key| *contenders.entry(key).or_default() += 1);
     }
-    taken.extend(candidates.iter().filter_map(|claim| claim.held.as_ref().map(Name::key)));
+    taken.extend(candidates.iter().filter_map(|candidate| candidate.held.as_ref().map(Name::key)));
 
     // Suffixes come second, so that `a` and `A` cannot take the name of a real `a_1`.
     let unsuffixed: Vec<Option<(N, Outcome)>> = (candidates.iter())
-        .map(|claim| {
-            if let Some(held) = &claim.held {
+        .map(|candidate| {
+            if let Some(held) = &candidate.held {
                 return Some((held.clone(), Outcome::Held));
             }
-            let is_undisputed = |name: &&N| !exists(&claim.own) && claimants[&name.key()] == 1;
-            let inherited = claim.inherited.iter().filter(is_undisputed).map(|name| (name, Outcome::Inherited));
-            let (name, granted) =
-                inherited.chain([(&claim.own, Outcome::Own)]).find(|(name, _)| taken.insert(name.key()))?;
-            Some((name.clone(), granted))
+            let is_undisputed = |name: &&N| !exists(&candidate.own) && contenders[&name.key()] == 1;
+            let inherited = candidate.inherited.iter().filter(is_undisputed).map(|name| (name, Outcome::Inherited));
+            let (name, outcome) =
+                inherited.chain([(&candidate.own, Outcome::Own)]).find(|(name, _)| taken.insert(name.key()))?;
+            Some((name.clone(), outcome))
         })
         .collect();
 
@@ -114,7 +114,7 @@ pub(super) fn resolve_collisions<N: Name>(
         }
     };
     (unsuffixed.into_iter().zip(candidates))
-        .map(|(name, claim)| name.unwrap_or_else(|| next_free(&claim.own)))
+        .map(|(name, candidate)| name.unwrap_or_else(|| next_free(&candidate.own)))
         .collect()
 }
 
@@ -140,19 +140,19 @@ mod tests {
     }
 
     #[test]
-    fn every_claim_gets_a_name_of_its_own() {
-        let claim = |held: Option<&str>, own: &str, inherited: &[&str]| Candidate {
+    fn every_candidate_gets_a_name_of_its_own() {
+        let candidate = |held: Option<&str>, own: &str, inherited: &[&str]| Candidate {
             held: held.map(str::to_owned),
             own: own.to_owned(),
             inherited: inherited.iter().map(|name| name.to_string()).collect(),
         };
         for (candidates, expected) in [
-            (vec![claim(None, "a", &[]), claim(None, "a", &[]), claim(None, "a_1", &[])], "a a_2 a_1"),
-            (vec![claim(None, "a", &[]), claim(Some("a"), "a", &[])], "a_1 a"),
-            (vec![claim(None, "taken", &[])], "taken_1"),
-            (vec![claim(None, "mü", &["m_"])], "m_"),
-            (vec![claim(None, "mü", &["m_"]), claim(Some("mö"), "mö", &["m_"])], "mü mö"),
-            (vec![claim(None, "mü", &["m_"]), claim(None, "m_", &[])], "mü m_"),
+            (vec![candidate(None, "a", &[]), candidate(None, "a", &[]), candidate(None, "a_1", &[])], "a a_2 a_1"),
+            (vec![candidate(None, "a", &[]), candidate(Some("a"), "a", &[])], "a_1 a"),
+            (vec![candidate(None, "taken", &[])], "taken_1"),
+            (vec![candidate(None, "mü", &["m_"])], "m_"),
+            (vec![candidate(None, "mü", &["m_"]), candidate(Some("mö"), "mö", &["m_"])], "mü mö"),
+            (vec![candidate(None, "mü", &["m_"]), candidate(None, "m_", &[])], "mü m_"),
         ] {
             let names = resolve_collisions(&candidates, HashSet::from(["taken".to_owned()]), |name| name == "m_");
             assert_eq!(names.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "), expected);

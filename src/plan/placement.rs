@@ -3,55 +3,69 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use super::bookkeeping::{StreamEntry, format_table, streams_table};
+use super::bookkeeping::{Bookkeeping, StreamEntry};
 use super::names::{Candidate, Name, Outcome, normalize, python_spelling, resolve_collisions};
 use super::snapshot::Snapshot;
 use super::stream_config::StreamConfig;
 use crate::schema::fold;
-use crate::schema::metadata::GENERATION;
+use crate::schema::metadata::{GENERATION, RAW_ID};
 use crate::schema::table::{Table, TableName};
 
 pub(super) struct Placement<'a> {
     pub table: TableName,
-    pub record: Option<&'a StreamEntry>,
+    pub entry: Option<&'a StreamEntry>,
     pub warning: Option<String>,
 }
 
 /// The stored tables whose contents the plan depends on, each with the generations to look for.
 pub fn tables_to_probe(configs: &[StreamConfig], snapshot: &Snapshot) -> Vec<(TableName, Option<RangeInclusive<i64>>)> {
-    (configs.iter().zip(place(configs, snapshot)))
-        .filter(|(config, _)| config.is_dedup || config.replace.is_some())
-        .filter_map(|(config, placement)| {
-            let table = snapshot.table(&placement.table).filter(|table| !table.is_view)?;
-            let generations = table.column(GENERATION).and_then(|_| config.kept_generations());
-            Some((placement.table, generations))
-        })
-        .collect()
+    let stored = |name: &TableName| snapshot.table(name).filter(|table| !table.is_view);
+    let mut probes = Vec::new();
+    for (config, Placement { table, entry, .. }) in configs.iter().zip(place(configs, snapshot)) {
+        if let Some(table) =
+            stored(&table).filter(|table| config.replace.is_some() || may_retype_key(config, entry, table))
+        {
+            let generations = table.column(GENERATION).and(table.column(RAW_ID)).and(config.kept_generations());
+            probes.push((table.name.clone(), generations));
+        }
+        let staging =
+            entry.iter().flat_map(|entry| &entry.pending).filter_map(|pending| stored(pending.staging.as_ref()?));
+        probes.extend(staging.map(|table| (table.name.clone(), None)));
+    }
+    probes
+}
+
+/// Whether the type of a key or cursor may change, which only an empty table is sure to allow.
+fn may_retype_key(config: &StreamConfig, entry: Option<&StreamEntry>, table: &Table) -> bool {
+    config.fields.iter().filter(|field| config.is_dedup && (field.is_key || field.is_cursor)).any(|field| {
+        let known = entry.and_then(|entry| entry.fields.iter().rfind(|known| known.path == field.path));
+        known.and_then(|known| table.column(&known.column)).is_none_or(|old| old.column_type != field.preferred_type())
+    })
 }
 
 pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec<Placement<'a>> {
     let exists = |name: &TableName| snapshot.table(name).is_some();
-    let records = find_records(configs, snapshot);
+    let entries = find_entries(configs, snapshot);
 
     // A stream outside this catalog may be another connection's, so its table stays its own.
-    let holds_data = |record: &&StreamEntry| {
-        exists(&record.table) || record.staged.as_ref().is_some_and(|staged| exists(&staged.table))
+    let holds_data = |entry: &&StreamEntry| {
+        exists(&entry.table) || entry.pending.iter().any(|pending| snapshot.holds_rows_of(pending))
     };
-    let mut taken: HashSet<String> =
-        snapshot.records.iter().filter(holds_data).map(|record| record.table.key()).collect();
-    taken.extend([format_table().key(), streams_table().key()]);
+    let stored_entries = snapshot.entries.iter().map(|(_, entry)| entry);
+    let mut taken: HashSet<String> = stored_entries.filter(holds_data).map(|entry| entry.table.key()).collect();
+    taken.extend(Bookkeeping::ALL.map(|own| own.table().key()));
 
     let by_lower_case: HashMap<String, &Table> =
         snapshot.tables().map(|table| (table.name.key().to_lowercase(), table)).collect();
     let candidates: Vec<Candidate<TableName>> =
-        (configs.iter().zip(&records)).map(|(config, record)| claim(config, *record, &by_lower_case)).collect();
+        (configs.iter().zip(&entries)).map(|(config, entry)| candidate(config, *entry, &by_lower_case)).collect();
 
-    let granted = resolve_collisions(&candidates, taken, exists);
-    (granted.into_iter().zip(configs).zip(records))
-        .map(|(((name, granted), config), record)| {
+    let outcome = resolve_collisions(&candidates, taken, exists);
+    (outcome.into_iter().zip(configs).zip(entries))
+        .map(|(((name, outcome), config), entry)| {
             let table = snapshot.table(&name).map_or(name, |table| table.name.clone());
             let stream = &config.id;
-            let warning = match granted {
+            let warning = match outcome {
                 Outcome::Suffixed => Some(format!(
                     "The table name of stream {stream} collides with another stream's, so it is stored in {table}."
                 )),
@@ -59,12 +73,12 @@ pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec
                     "Stream {stream} stays in {table}, where the Python connector put it, not in its namespace. \
                      To move it, drop that table and refresh the stream."
                 )),
-                _ if record.is_none() && is_system_schema(&wanted_schema(config)) => Some(format!(
+                _ if entry.is_none() && is_system_schema(&wanted_schema(config)) => Some(format!(
                     "DuckDB keeps the schema of stream {stream} to itself, so the stream is stored in {table}."
                 )),
                 _ => None,
             };
-            Placement { table, record, warning }
+            Placement { table, entry, warning }
         })
         .collect()
 }
@@ -82,9 +96,9 @@ fn home_schema(config: &StreamConfig) -> String {
     if is_system_schema(&schema) { schema.with_suffix(1) } else { schema }
 }
 
-fn claim(
+fn candidate(
     config: &StreamConfig,
-    record: Option<&StreamEntry>,
+    entry: Option<&StreamEntry>,
     by_lower_case: &HashMap<String, &Table>,
 ) -> Candidate<TableName> {
     let find = |schema: &str, name: &str| by_lower_case.get(&TableName::new(schema, name).key().to_lowercase());
@@ -95,35 +109,35 @@ fn claim(
     let in_default_schema =
         spellings.iter().filter_map(|name| find(&config.default_schema, name)).filter(|table| table.is_python_made());
     Candidate {
-        held: record.map(|record| record.table.clone()),
+        held: entry.map(|entry| entry.table.clone()),
         own: TableName::new(&home, &spellings[0]),
         inherited: at_home.chain(in_default_schema).map(|table| table.name.clone()).collect(),
     }
 }
 
-/// The record that an earlier sync left for each stream.
-fn find_records<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec<Option<&'a StreamEntry>> {
-    let mut unclaimed: HashMap<&str, Vec<&StreamEntry>> = HashMap::new();
-    for record in &snapshot.records {
-        unclaimed.entry(&record.stream.name).or_default().push(record);
+/// The entry that an earlier sync left for each stream.
+fn find_entries<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec<Option<&'a StreamEntry>> {
+    let mut unmatched: HashMap<&str, Vec<&StreamEntry>> = HashMap::new();
+    for (_, entry) in &snapshot.entries {
+        unmatched.entry(&entry.stream.name).or_default().push(entry);
     }
     let is_at_home =
-        |config: &StreamConfig, record: &StreamEntry| fold(&record.table.schema) == fold(&home_schema(config));
-    let is_same_stream = |config: &StreamConfig, record: &StreamEntry| {
+        |config: &StreamConfig, entry: &StreamEntry| fold(&entry.table.schema) == fold(&home_schema(config));
+    let is_same_stream = |config: &StreamConfig, entry: &StreamEntry| {
         let is_in_use =
-            || snapshot.table(&record.table).is_some() && fold(&record.default_schema) == fold(&config.default_schema);
-        record.stream == config.id && (is_at_home(config, record) || is_in_use())
+            || snapshot.table(&entry.table).is_some() && fold(&entry.default_schema) == fold(&config.default_schema);
+        entry.stream == config.id && (is_at_home(config, entry) || is_in_use())
     };
     // A connection may change between naming the schema by namespace and by default.
-    let is_same_place = |config: &StreamConfig, record: &StreamEntry| {
-        (config.id.namespace.is_none() || record.stream.namespace.is_none()) && is_at_home(config, record)
+    let is_same_place = |config: &StreamConfig, entry: &StreamEntry| {
+        (config.id.namespace.is_none() || entry.stream.namespace.is_none()) && is_at_home(config, entry)
     };
 
     let mut found = vec![None; configs.len()];
     for matches in [&is_same_stream as &dyn Fn(&StreamConfig, &StreamEntry) -> bool, &is_same_place] {
         for (config, found) in configs.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-            if let Some(candidates) = unclaimed.get_mut(config.id.name.as_str())
-                && let Some(index) = candidates.iter().position(|record| matches(config, record))
+            if let Some(candidates) = unmatched.get_mut(config.id.name.as_str())
+                && let Some(index) = candidates.iter().position(|entry| matches(config, entry))
             {
                 *found = Some(candidates.remove(index));
             }

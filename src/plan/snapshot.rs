@@ -1,17 +1,29 @@
 //! What a database holds, as far as planning needs to know.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::bookkeeping::{RunId, StreamEntry};
+use super::bookkeeping::{Pending, StreamEntry};
+use super::run_id::RunId;
 use crate::schema::table::{Table, TableName};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
     tables: BTreeMap<String, Table>,
-    pub records: Vec<StreamEntry>,
-    pub last_run: Option<RunId>,
-    /// Whether the database is a file, whose commits the connector can keep out of the log.
-    pub is_local: bool,
+    /// Each with the run that last took its table over, latest first.
+    pub entries: Vec<(RunId, StreamEntry)>,
+    /// How many rows the journal holds, by the id of their [`Pending`].
+    pub journal_rows: HashMap<String, u64>,
+    /// By table key, for the tables that were probed.
+    pub contents: HashMap<String, Contents>,
+}
+
+/// What a probe found in a table.
+#[derive(Debug, Clone, Default)]
+pub struct Contents {
+    pub row_count: u64,
+    /// Of the generations that a replacement keeps: how many rows they have, and their highest raw id.
+    pub kept_rows: u64,
+    pub last_kept_id: Option<String>,
 }
 
 impl Snapshot {
@@ -27,7 +39,15 @@ impl Snapshot {
         self.tables.get(&name.key())
     }
 
-    pub fn table_mut(&mut self, name: &TableName) -> Option<&mut Table> {
-        self.tables.get_mut(&name.key())
+    pub fn set_contents(&mut self, name: &TableName, contents: Contents) {
+        if let Some(table) = self.tables.get_mut(&name.key()) {
+            table.has_rows = contents.row_count > 0;
+        }
+        self.contents.insert(name.key(), contents);
+    }
+
+    /// Whether any of its rows are stored, in the journal or in a table.
+    pub fn holds_rows_of(&self, pending: &Pending) -> bool {
+        self.journal_rows.contains_key(&pending.id) || pending.tables().any(|name| self.table(name).is_some())
     }
 }

@@ -1,142 +1,149 @@
-//! Changes to tables, as data. `write` runs them and `plan` prints them.
+//! Changes to the database, as data. `write` runs them and `plan` prints them.
 
+use std::collections::HashSet;
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
-use super::bookkeeping::StreamEntry;
-use super::dedup::{Dedup, Extraction};
-use super::evolution::common_type;
-use super::finish::Waiting;
-use crate::schema::metadata::{IS_DELETION, WHOLE_RECORD, is_metadata};
+use uuid::Uuid;
+
+use super::bookkeeping::{FieldColumn, StreamEntry, is_internal};
+use super::columns::Column;
+use super::leftovers::Store;
+use super::mode::Dedup;
+use crate::schema::fold;
+use crate::schema::metadata::WHOLE_RECORD;
+use crate::schema::rows::Rows;
 use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
-
-/// Each `ADD COLUMN` holds over a MiB until its transaction ends.
-const MOST_ALTERED_COLUMNS: usize = 200;
 
 #[derive(Debug, Clone)]
 pub enum Step {
-    Create(Table),
+    Create(Arc<Table>),
     /// Puts an empty table in the place of whichever has its name.
-    Recreate(Table),
+    Recreate(Arc<Table>),
     AddColumn(TableName, TableColumn),
     /// Copies a table into a new shape. Unlike `ALTER`, that works with keys, indexes and DuckLake.
     Rebuild {
         old: Table,
         new: Table,
     },
-    /// Fills an extracted column for the rows that were stored without it.
-    Backfill(Table, Extraction),
-    KeepGenerations(TableName, RangeInclusive<i64>),
-    Publish(Publication),
+    Backfill(Backfill),
+    /// Creates a staging table from the rows that a replacement keeps.
+    CopyGenerations {
+        from: TableName,
+        to: TableName,
+        generations: RangeInclusive<i64>,
+    },
+    Insert(Arc<Table>, Rows),
+    Merge(Merge),
+    /// Must not share a transaction with a `DELETE` from the staging table: WAL replay would undo both.
     Swap {
         staging: TableName,
-        target: TableName,
+        table: TableName,
     },
     Drop(TableName),
+    /// Adds rows to the journal, under the id of their `Pending`.
+    Journal(String, Rows),
+    /// Deletes rows that have reached their table from where they waited: those up to a raw id, or all.
+    Trim(Store, Option<Uuid>),
+    SaveEntry(Arc<StreamEntry>),
 }
 
-/// Moves waiting rows into the stream's table.
+/// Fills a key or cursor column for the rows that were stored without it.
 #[derive(Debug, Clone)]
-pub struct Publication {
-    /// The rows' columns, and their table unless they are still in memory.
-    pub staged: Table,
-    pub target: Table,
-    pub dedup: Option<Dedup>,
-    /// Columns that the user added, whose values pass from a row to the one that replaces it.
-    pub carried: Vec<String>,
-    /// Whether the staging table, less the rows that lose, may take the target's place.
-    pub may_swap: bool,
+pub struct Backfill {
+    pub table: Table,
+    pub column: Column,
+    pub fields: Vec<FieldColumn>,
 }
 
-impl Publication {
-    pub(super) fn new(record: &StreamEntry, staged: &Table, target: Table) -> Self {
+/// Writes rows into a table, keeping one row per key.
+#[derive(Debug, Clone)]
+pub struct Merge {
+    pub table: Arc<Table>,
+    /// If not, there is nothing to look up.
+    pub has_stored_rows: bool,
+    pub rows: Rows,
+    pub dedup: Dedup,
+    /// Gives the names that each column's field has in change entries.
+    pub entry: Arc<StreamEntry>,
+    /// The raw ids of the rows that were written under this key.
+    pub ids_under_key: Range<Uuid>,
+    /// The hard deletions that earlier merges of this sync have applied.
+    pub tombstones: Option<Arc<Table>>,
+    /// Whether more merges may follow, so that this one must add its own deletions to those.
+    pub keeps_tombstones: bool,
+}
+
+/// What steps did to the rows of a stream's table.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RowCounts {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+    /// Keys whose stored row stayed, for its later cursor.
+    pub outdated: u64,
+    /// Rows that were inserted without a key to match them by.
+    pub keyless: u64,
+}
+
+impl RowCounts {
+    pub fn net_rows(&self) -> u64 {
+        self.inserted.saturating_sub(self.deleted)
+    }
+
+    pub fn has_written(&self) -> bool {
+        self.inserted + self.updated + self.deleted > 0
+    }
+}
+
+impl std::ops::AddAssign for RowCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+        self.outdated += other.outdated;
+        self.keyless += other.keyless;
+    }
+}
+
+impl Merge {
+    /// The columns that the user added, whose values pass from a row to the one that replaces it.
+    pub fn user_columns(&self) -> Vec<&str> {
+        let written = self.rows.columns.iter().map(|column| &column.name);
+        let known: HashSet<_> =
+            written.chain(self.entry.fields.iter().map(|field| &field.column)).map(|name| fold(name)).collect();
         let is_users = |column: &&TableColumn| {
-            staged.column(&column.name).is_none()
+            !known.contains(&fold(&column.name))
                 && column.name != WHOLE_RECORD
                 && !matches!(column.default, Some(ColumnDefault::Generated(_)))
-                && !record.fields.iter().any(|field| field.column.eq_ignore_ascii_case(&column.name))
         };
-        Self {
-            carried: target.columns().filter(is_users).map(|column| column.name.clone()).collect(),
-            dedup: record.staged.as_ref().and_then(|plan| plan.dedup.clone()),
-            staged: staged.clone(),
-            may_swap: false,
-            target,
+        self.table.columns().filter(is_users).map(|column| column.name.as_str()).collect()
+    }
+}
+
+impl Step {
+    /// The table that the step adds rows to, and those rows.
+    pub fn written_rows(&self) -> Option<(&Table, &Rows)> {
+        match self {
+            Self::Insert(table, rows) | Self::Merge(Merge { table, rows, .. }) => Some((table, rows)),
+            _ => None,
         }
     }
-}
 
-/// Adds the steps that give the table `name` these columns, and returns it as it will be.
-pub(super) fn align(
-    name: &TableName,
-    stored: Option<&Table>,
-    wanted: impl Iterator<Item = TableColumn>,
-    steps: &mut Vec<Step>,
-) -> Table {
-    reshape(name, stored, wanted, MOST_ALTERED_COLUMNS, steps)
-}
-
-/// [`align`], which rebuilds the table sooner than add more than `most_altered` columns to it.
-fn reshape(
-    name: &TableName,
-    stored: Option<&Table>,
-    wanted: impl Iterator<Item = TableColumn>,
-    most_altered: usize,
-    steps: &mut Vec<Step>,
-) -> Table {
-    let Some(old) = stored else {
-        let table = Table::new(name.clone(), wanted.collect());
-        steps.push(Step::Create(table.clone()));
-        return table;
-    };
-    let mut new = old.clone();
-    wanted.for_each(|column| new.set_column(column));
-
-    let is_retyped = old.columns().zip(new.columns()).any(|(old, new)| old.column_type != new.column_type);
-    // The Python connector once declared a key, which would refuse appended duplicates and NULLs.
-    let has_python_key = old.has_primary_key && old.is_python_made();
-    let added: Vec<_> = new.columns().skip(old.columns().count()).cloned().collect();
-    if is_retyped || has_python_key || added.len() > most_altered {
-        new.has_primary_key = false;
-        steps.push(Step::Rebuild { old: old.clone(), new: new.clone() });
-    } else {
-        steps.extend(added.into_iter().map(|column| Step::AddColumn(old.name.clone(), column)));
+    /// Whether the step alters, copies or replaces a table that may have rows.
+    pub fn is_schema_change(&self) -> bool {
+        use Step::*;
+        matches!(
+            self,
+            AddColumn(..) | Rebuild { .. } | Backfill(_) | CopyGenerations { .. } | Swap { .. } | Recreate(_)
+        )
     }
-    new
-}
 
-/// Adds the steps that let the table `name` take the rows of `staged`, and returns it as it will be.
-pub(super) fn make_room(name: &TableName, stored: Option<&Table>, staged: &Table, steps: &mut Vec<Step>) -> Table {
-    let wanted = published_columns(staged).map(|column| {
-        let column_type = match stored.and_then(|table| table.column(&column.name)) {
-            Some(existing) if is_metadata(&column.name) => existing.column_type.clone(),
-            Some(existing) => common_type(&existing.column_type, &column.column_type),
-            None => column.column_type.clone(),
-        };
-        TableColumn::new(&column.name, column_type)
-    });
-    // Rows that follow an `ALTER` in its transaction join the last row group, even one that is already too large.
-    reshape(name, stored, wanted, 0, steps)
-}
-
-/// Adds the steps that move the rows of `staged` into `target` and leave no staging behind.
-pub(super) fn publish(publication: Publication, waiting: Waiting, steps: &mut Vec<Step>) {
-    if let Some(dedup) = publication.dedup.as_ref().filter(|_| publication.target.has_rows) {
-        steps.extend(backfills(dedup, &publication.target));
+    /// Whether `plan` lists the step and `write` logs it. What depends on the amount of rows is left out.
+    pub fn is_worth_telling(&self) -> bool {
+        self.is_schema_change() || matches!(self, Self::Create(table) if !is_internal(&table.name))
     }
-    let staging = (waiting == Waiting::InStaging).then(|| publication.staged.name.clone());
-    steps.push(Step::Publish(publication));
-    steps.extend(staging.map(Step::Drop));
-}
-
-pub(super) fn backfills(dedup: &Dedup, table: &Table) -> Vec<Step> {
-    let possible = dedup.extractions.iter().filter(|extraction| table.column(&extraction.parent).is_some());
-    possible.map(|extraction| Step::Backfill(table.clone(), extraction.clone())).collect()
-}
-
-/// The columns of a staging table that its stream's table has too.
-pub fn published_columns(staged: &Table) -> impl Iterator<Item = &TableColumn> {
-    staged.columns().filter(|column| column.name != IS_DELETION)
 }
 
 impl fmt::Display for Step {
@@ -144,6 +151,7 @@ impl fmt::Display for Step {
         match self {
             Self::Create(table) => write!(f, "create table {}", table.name),
             Self::Recreate(table) => write!(f, "replace table {}", table.name),
+            Self::Swap { table, .. } => write!(f, "replace table {table}"),
             Self::AddColumn(table, column) => write!(f, "add column {} {} to {table}", column.name, column.column_type),
             Self::Rebuild { old, new } => {
                 let key = old.has_primary_key.then(|| "drop its primary key".to_owned());
@@ -153,24 +161,21 @@ impl fmt::Display for Step {
                         Some(was) => Some(format!("convert column {name} from {} to {column_type}", was.column_type)),
                         None => Some(format!("add column {name} {column_type}")),
                     });
-                write!(
-                    f,
-                    "rebuild {}, without any constraints, to {}",
-                    old.name,
-                    key.into_iter().chain(columns).collect::<Vec<_>>().join(", ")
-                )
+                let changes: Vec<_> = key.into_iter().chain(columns).collect();
+                write!(f, "rebuild {}, without any constraints, to {}", old.name, changes.join(", "))
             }
-            Self::Backfill(table, extraction) => {
-                write!(f, "fill column {} of {} from {}", extraction.column, table.name, extraction.parent)
+            Self::Backfill(Backfill { table, column, .. }) => {
+                write!(f, "fill column {} of {}", column.name, table.name)
             }
-            Self::KeepGenerations(table, kept) => {
-                write!(f, "keep only generations {} to {} in {table}", kept.start(), kept.end())
+            Self::CopyGenerations { from, to, generations } => {
+                write!(f, "copy generations {} to {} of {from} into {to}", generations.start(), generations.end())
             }
-            Self::Publish(Publication { staged, target, .. }) => {
-                write!(f, "move the rows staged in {} into {}", staged.name, target.name)
-            }
-            Self::Swap { staging, target } => write!(f, "replace table {target} with {staging}"),
+            Self::Insert(table, _) => write!(f, "append the rows to {}", table.name),
+            Self::Merge(merge) => write!(f, "merge the rows into {}", merge.table.name),
             Self::Drop(table) => write!(f, "drop the staging table {table}"),
+            Self::Journal(..) => f.write_str("add the rows to the journal"),
+            Self::Trim(..) => f.write_str("delete the rows from where they waited"),
+            Self::SaveEntry(_) => f.write_str("update the bookkeeping"),
         }
     }
 }

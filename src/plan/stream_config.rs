@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
-
 use super::declared::{self, Declared, Kind};
+use super::mode::Replace;
 use super::names::normalize;
 use crate::config::{DeletionMode, NumberType, TableOptions, TypeOverride};
 use crate::error::{Error, Result};
@@ -19,8 +18,11 @@ pub struct StreamConfig {
     /// The declared fields in catalog order, then the key and cursor values to extract.
     pub fields: Vec<Field>,
     pub is_dedup: bool,
-    pub removes_deleted_rows: bool,
+    pub deletion_mode: DeletionMode,
     pub replace: Option<Replace>,
+    /// An overwrite by a source that resumes from a cursor.
+    pub is_partial_read: bool,
+    pub allows_unconfirmed_overwrite: bool,
     pub generation: Option<i64>,
     pub sync_id: i64,
 }
@@ -37,16 +39,17 @@ pub struct Field {
     pub is_cursor: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Replace {
-    /// The table becomes what this run delivers.
-    ByMode,
-    /// The table keeps the rows of these generations, from whichever attempt.
-    ByGeneration { minimum: i64, current: i64 },
-}
-
 impl Field {
+    /// A field that has left the catalog, of which only the path is known.
+    pub(super) fn departed(path: FieldPath, is_extracted: bool) -> Self {
+        Self::new(&serde_json::Value::Null, path, is_extracted, NumberType::Auto)
+    }
+
+    fn new(schema: &serde_json::Value, path: FieldPath, is_extracted: bool, number_type: NumberType) -> Self {
+        let declared = declared::at_path(schema, &path);
+        Self { path, is_extracted, declared, type_override: None, number_type, is_key: false, is_cursor: false }
+    }
+
     /// The field's name in messages and in change entries.
     pub fn label(&self) -> String {
         self.path.join(".")
@@ -88,6 +91,14 @@ impl StreamConfig {
             }
             configs.push(config);
         }
+        if is_under_platform && catalog.streams.iter().any(|configured| configured.generation_id.is_none()) {
+            warn(
+                "The platform sends no generation ids, so it does not know that this connector supports refreshes. \
+                 Until supports_refreshes is set, as the manual's page on the Airbyte platform describes, a failed \
+                 source cannot be told from a finished one, and an overwrite that would shrink its table is refused."
+                    .to_owned(),
+            );
+        }
         for rule in &options.column_types {
             let fields: Vec<_> = configs.iter_mut().filter_map(|config| config.field_named_by(rule)).collect();
             if fields.is_empty() {
@@ -111,6 +122,8 @@ impl StreamConfig {
         let id = StreamId::new(stream.namespace.as_deref(), &stream.name);
         let key = first_set(&configured.primary_key, &stream.source_defined_primary_key, |path| !path.is_empty());
         let cursor = first_set(&configured.cursor_field, &stream.default_cursor_field, |_| true);
+        let is_resumed_from_cursor = configured.sync_mode.as_deref() == Some("incremental")
+            && (!cursor.is_empty() || stream.source_defined_cursor == Some(true));
         let is_dedup = match configured.destination_sync_mode {
             SyncMode::Append => false,
             SyncMode::Overwrite => options.dedup_on_overwrite && !key.is_empty(),
@@ -123,15 +136,7 @@ impl StreamConfig {
             )));
         }
 
-        let new_field = |path: FieldPath, is_extracted| Field {
-            declared: declared::at_path(&stream.json_schema, &path),
-            path,
-            is_extracted,
-            type_override: None,
-            number_type: options.number_type,
-            is_key: false,
-            is_cursor: false,
-        };
+        let new_field = |path, is_extracted| Field::new(&stream.json_schema, path, is_extracted, options.number_type);
         let declared_names = declared::field_names(&stream.json_schema);
         let mut fields: Vec<Field> = declared_names.iter().map(|name| new_field(vec![name.clone()], false)).collect();
 
@@ -163,15 +168,18 @@ impl StreamConfig {
             fields[index].is_cursor |= !is_key;
         }
 
+        let replace = replacement(configured, is_under_platform).map_err(|fault| {
+            Error::config(format!("Stream {id} has {fault}. Correct the catalog, or refresh the stream."))
+        })?;
         Ok(Self {
-            replace: replacement(configured, is_under_platform).map_err(|fault| {
-                Error::config(format!("Stream {id} has {fault}. Correct the catalog, or refresh the stream."))
-            })?,
+            replace,
             id,
             default_schema: options.schema.clone(),
             fields,
             is_dedup,
-            removes_deleted_rows: is_dedup && options.cdc_deletion_mode == DeletionMode::Hard,
+            deletion_mode: options.cdc_deletion_mode,
+            is_partial_read: replace == Some(Replace::ByMode) && is_resumed_from_cursor,
+            allows_unconfirmed_overwrite: options.allow_unconfirmed_overwrite,
             generation: configured.generation_id,
             sync_id: configured.sync_id.unwrap_or(0),
         })
@@ -194,10 +202,7 @@ impl StreamConfig {
 
     /// The generations that a replacement keeps.
     pub fn kept_generations(&self) -> Option<RangeInclusive<i64>> {
-        match self.replace? {
-            Replace::ByMode => None,
-            Replace::ByGeneration { minimum, current } => Some(minimum..=current),
-        }
+        self.replace?.kept_generations()
     }
 }
 

@@ -25,6 +25,7 @@ impl Catalog {
 #[derive(Debug, Deserialize)]
 pub struct ConfiguredStream {
     pub stream: Stream,
+    pub sync_mode: Option<String>,
     pub destination_sync_mode: SyncMode,
     pub primary_key: Option<Vec<FieldPath>>,
     pub cursor_field: Option<FieldPath>,
@@ -40,6 +41,7 @@ pub struct Stream {
     #[serde(default)]
     pub json_schema: serde_json::Value,
     pub source_defined_primary_key: Option<Vec<FieldPath>>,
+    pub source_defined_cursor: Option<bool>,
     pub default_cursor_field: Option<FieldPath>,
 }
 

@@ -41,13 +41,18 @@ impl BlockReader {
         Self { carried: Vec::new(), next_line: 1, max_lines: failpoint::number("batch_rows"), has_ended: false }
     }
 
+    /// Empties a block's buffer, and frees what a huge line has made it grow by.
+    pub fn recycle(bytes: &mut Vec<u8>) {
+        bytes.clear();
+        bytes.shrink_to(2 * BLOCK_BYTES);
+    }
+
     /// Replaces the contents of `bytes` with the next block. `None` follows the last one.
     pub fn read_block(&mut self, bytes: &mut Vec<u8>) -> Option<Block> {
         if self.has_ended {
             return None;
         }
-        bytes.clear();
-        bytes.shrink_to(2 * BLOCK_BYTES);
+        Self::recycle(bytes);
         bytes.append(&mut self.carried);
 
         let mut end = self.fill(bytes);

@@ -15,7 +15,9 @@ pub enum Message<'a> {
     State(State),
     Status(StreamId, Status),
     /// An error trace from the source.
-    SourceError,
+    SourceError(Error),
+    /// A `FATAL` log line, which is all that some sources leave when they fail.
+    FatalLog,
     /// Not a message, but something that the source printed.
     Stray,
     /// A blank line, or a message that means nothing to a destination.
@@ -118,6 +120,7 @@ struct Envelope<'a> {
     record: Option<RecordParts<'a>>,
     state: Option<Value<'a>>,
     trace: Option<Value<'a>>,
+    log: Option<Value<'a>>,
     has_keys_of_previous_line: bool,
 }
 
@@ -165,6 +168,7 @@ impl<'a> MessageReader<'a> {
                     "record" => envelope.record = scan_record(scanner, &mut self.fields)?,
                     "state" => envelope.state = Some(scanner.value()?),
                     "trace" => envelope.trace = Some(scanner.value()?),
+                    "log" => envelope.log = Some(scanner.value()?),
                     _ => drop(scanner.value()?),
                 }
                 Ok(())
@@ -193,9 +197,10 @@ impl<'a> MessageReader<'a> {
             Some("STATE") => {
                 let state = envelope.state.filter(|state| state.kind == Kind::Object);
                 let state = state.ok_or(BrokenLine::Other("is a state message without a state"))?;
-                Message::State(State::new(state, line))
+                Message::State(State::new(state, line)?)
             }
             Some("TRACE") => envelope.trace.and_then(read_trace).unwrap_or(Message::Ignored),
+            Some("LOG") if envelope.log.is_some_and(|log| log.get("level").content() == "FATAL") => Message::FatalLog,
             kind if envelope.record.is_some()
                 && kind.is_none_or(|kind| {
                     kind.trim_matches(|edge: char| !edge.is_alphabetic()).eq_ignore_ascii_case("record")
@@ -242,7 +247,7 @@ fn classify_stray(line: &[u8]) -> Result<Message<'static>, BrokenLine> {
 
 fn read_trace(trace: Value) -> Option<Message<'static>> {
     match &*trace.get("type").content() {
-        "ERROR" => Some(Message::SourceError),
+        "ERROR" => Some(Message::SourceError(read_error(trace.get("error")))),
         "STREAM_STATUS" => {
             let body = trace.get("stream_status");
             let status = match &*body.get("status").content() {
@@ -254,6 +259,16 @@ fn read_trace(trace: Value) -> Option<Message<'static>> {
             Some(Message::Status(described_stream(body)?, status))
         }
         _ => None,
+    }
+}
+
+fn read_error(error: Value) -> Error {
+    let message = error.get("message").as_string().unwrap_or("It gave no message.".into());
+    let message = format!("The source failed: {message}");
+    match &*error.get("failure_type").content() {
+        "config_error" => Error::config(message),
+        "transient_error" => Error::transient(message),
+        _ => Error::system(message),
     }
 }
 

@@ -1,31 +1,27 @@
 //! State messages. They are echoed from their own text, so nothing in them can change.
 
 use super::catalog::StreamId;
-use super::json::{Member, Scanner, Value};
+use super::json::{Kind, Member, Scanner, SyntaxError, Value};
 use super::message::{Line, described_stream};
 
 pub struct State {
     pub scope: Scope,
-    pub echo: Echo,
+    /// How many streams' states it leaves blank, as those of a Clear do. `usize::MAX` if it holds nothing at all.
+    pub blank_streams: usize,
+    pub acknowledgement: Acknowledgement,
 }
 
 /// Which earlier records a state covers.
 pub enum Scope {
     Stream(StreamId),
-    /// A `GLOBAL` or legacy state covers every stream.
-    All(Blank),
+    /// A `GLOBAL` or legacy state covers every stream, and may name some.
+    All(Vec<StreamId>),
 }
 
-/// The parts of a state that are null, which is how the platform announces a Clear.
-pub enum Blank {
-    Everything,
-    Streams(Vec<StreamId>),
-}
+/// The message to echo, up to where its record count goes.
+pub struct Acknowledgement(String);
 
-/// The message up to where its record count goes.
-pub struct Echo(String);
-
-impl Echo {
+impl Acknowledgement {
     pub fn with_count(self, record_count: u64) -> String {
         // The protocol types the count as a floating-point number.
         [self.0, format!(r#""destinationStats":{{"recordCount":{record_count}.0}}}}}}"#)].concat()
@@ -33,16 +29,17 @@ impl Echo {
 }
 
 impl State {
-    pub(super) fn new(state: Value, line: Line) -> Self {
+    pub(super) fn new(state: Value, line: Line) -> Result<Self, SyntaxError> {
+        // This can fail, since a `record` member nests deeper when taken whole than when taken by its fields.
         let mut envelope = Vec::new();
-        let outcome = Scanner::new(line.parsed).collect_members(&mut envelope);
-        outcome.expect("the scanner has checked this line");
+        Scanner::new(line.parsed).collect_members(&mut envelope)?;
 
-        let mut echo = String::from("{");
-        copy_members(&envelope, "state", line, &mut echo);
-        echo.push_str(r#""state":{"#);
-        copy_members(&state.members(), "destinationStats", line, &mut echo);
-        Self { scope: scope_of(state), echo: Echo(echo) }
+        let mut text = String::from("{");
+        copy_members(&envelope, "state", line, &mut text);
+        text.push_str(r#""state":{"#);
+        copy_members(&state.members(), "destinationStats", line, &mut text);
+        let (scope, blank_streams) = read_scope(state);
+        Ok(Self { scope, blank_streams, acknowledgement: Acknowledgement(text) })
     }
 }
 
@@ -53,20 +50,19 @@ fn copy_members(members: &[Member], except: &str, line: Line, out: &mut String) 
     }
 }
 
-fn scope_of(state: Value) -> Scope {
+fn read_scope(state: Value) -> (Scope, usize) {
+    let is_blank = |part: Value| part.is_null() || (part.kind == Kind::Object && part.members().is_empty());
+    let all_if = |holds_nothing: bool, otherwise| if holds_nothing { usize::MAX } else { otherwise };
+
     let is_per_stream = state.get("type").as_string().is_none_or(|kind| kind == "STREAM");
     if is_per_stream && let Some(stream) = described_stream(state.get("stream")) {
-        return Scope::Stream(stream);
+        return (Scope::Stream(stream), all_if(is_blank(state.get("stream").get("stream_state")), 0));
     }
     // PyAirbyte spells the key with an underscore.
     let global = Some(state.get("global")).filter(|global| !global.is_null());
     let global = global.unwrap_or_else(|| state.get("global_"));
-    let (blank, filled): (Vec<_>, Vec<_>) =
-        (global.get("stream_states").items().into_iter()).partition(|entry| entry.get("stream_state").is_null());
-    let holds_nothing = filled.is_empty() && global.get("shared_state").is_null() && state.get("data").is_null();
-    Scope::All(if holds_nothing {
-        Blank::Everything
-    } else {
-        Blank::Streams(blank.into_iter().filter_map(described_stream).collect())
-    })
+    let entries = global.get("stream_states").items();
+    let blank = entries.iter().filter(|entry| entry.get("stream_state").is_null()).count();
+    let holds_nothing = blank == entries.len() && is_blank(global.get("shared_state")) && is_blank(state.get("data"));
+    (Scope::All(entries.into_iter().filter_map(described_stream).collect()), all_if(holds_nothing, blank))
 }

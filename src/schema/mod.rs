@@ -3,6 +3,7 @@
 mod arrow;
 mod column_type;
 pub mod metadata;
+pub mod rows;
 pub mod table;
 mod time_format;
 

@@ -23,10 +23,10 @@ pub struct Table {
     pub comment: Option<String>,
     /// The statements that made the user's indexes.
     pub indexes: Vec<String>,
+    /// Each as the database spells it.
+    pub constraints: Vec<String>,
     /// Taken to be true of a stored table, unless a probe shows otherwise.
     pub has_rows: bool,
-    /// Whether it has rows of the generations that this sync's replacement keeps.
-    pub has_kept_generations: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,9 +82,15 @@ impl Table {
             has_primary_key: false,
             comment: None,
             indexes: Vec::new(),
+            constraints: Vec::new(),
             has_rows: false,
-            has_kept_generations: false,
         }
+    }
+
+    /// The table that `CREATE TABLE AS` makes of this one: its columns and rows, and nothing else.
+    pub fn copy_named(&self, name: TableName) -> Self {
+        let columns = self.columns().map(|column| TableColumn::new(&column.name, column.column_type.clone()));
+        Self { has_rows: self.has_rows, ..Self::new(name, columns.collect()) }
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &TableColumn> {

@@ -1,129 +1,181 @@
 //! The pipeline of a sync.
 //!
 //! ```text
-//! stdin ─▶ input ─▶ backlog ─▶ loader ─▶ finish
-//!            └────▶ checkpoints ◀─┘ ─▶ stdout
+//! stdin ─▶ input ─▶ buffer ─▶ flush ─▶ commit ─▶ writers ─▶ journal or table
+//!            └────▶ state tracker ◀──────┘ ─▶ stdout
 //! ```
 
-mod backlog;
-mod checkpoints;
-mod finish;
+mod buffer;
+mod commit;
+mod finalize;
+mod flush;
 mod input;
-mod loader;
-mod pace;
 pub mod progress;
-mod settling;
+mod recovery;
 mod signals;
+mod spool;
+mod state_tracker;
+mod stream;
 mod summary;
+mod writers;
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use backlog::Backlog;
-use checkpoints::Checkpoints;
+use commit::{Group, Part, Started};
+use flush::Timers;
 use input::Input;
-use loader::Loader;
-use pace::Pace;
 use progress::Progress;
 use signals::Signals;
+use spool::{Spool, Spooled};
+use state_tracker::StateTracker;
+use stream::{Health, Stream};
 use summary::Summary;
+use writers::Writers;
 
+use crate::config::Config;
 use crate::decode::{Decoded, Event};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::Plan;
+use crate::plan::actions::Action;
+use crate::plan::stream_config::StreamConfig;
 use crate::protocol::output;
-use crate::warehouse::Session;
+use crate::shutdown;
+use crate::target::{self, Access, Database, FlushPolicy};
 
 /// `Ok` if input came to its end, else why reading stopped short of it.
 type EndOfInput = Result<()>;
 
 struct Pipeline<'p> {
     plan: &'p Arc<Plan>,
-    pace: Pace,
-    backlog: Backlog<'p>,
-    checkpoints: Checkpoints,
+    database: &'p Database,
+    policy: FlushPolicy,
+    streams: Vec<Stream<'p>>,
+    group: Group,
+    writers: Writers<Vec<Started>>,
+    timers: Timers,
+    states: StateTracker<WaitingState>,
+    spool: Spool,
     signals: Signals,
-    summary: Summary<'p>,
+    summary: Summary,
     progress: &'p Progress,
 }
 
-pub fn run(plan: Plan, session: Session, progress: &Progress) -> Result<()> {
-    let plan = &Arc::new(plan);
-    let pace = Pace::of(&session);
-    let input = Input::start(plan, pace.decoders);
-    let mut loader = Loader::new(plan, session, &pace)?;
-    let mut pipeline = Pipeline {
-        plan,
-        pace,
-        backlog: Backlog::new(plan, pace),
-        checkpoints: Checkpoints::new(plan.streams.len()),
-        signals: Signals::new(plan.streams.len()),
-        summary: Summary::new(plan),
-        progress,
-    };
+struct WaitingState {
+    arrived: Instant,
+    acknowledgement: Spooled,
+}
 
-    progress.set_step("loading");
-    // A failure of the database ends the sync at once. Any other leaves time to save what arrived.
-    let end_of_input = pipeline.load(input, &mut loader)?;
-    let settle = loader.settling.for_finish(plan, &pipeline.backlog);
-    let session = loader.into_session()?;
-    progress.set_step("finalizing tables");
-    pipeline.finish(session, settle, end_of_input)
+pub fn run(config: &Config, streams: &[StreamConfig]) -> Result<()> {
+    let most_columns = streams.iter().map(|stream| stream.fields.len()).max().unwrap_or(0);
+    let database = Arc::new(target::open(config, Access::Write { most_columns })?);
+    let progress = Progress::start("preparing tables");
+    let (plan, writers) = database.take_over(streams)?;
+    plan.warnings.iter().chain(plan.streams.iter().flat_map(|stream| &stream.warnings)).for_each(output::warn);
+
+    let plan = Arc::new(plan);
+    let streams =
+        plan.streams.iter().enumerate().map(|(index, plan)| Stream::new(index, plan, database.batch_size(plan)));
+    let mut pipeline = Pipeline {
+        plan: &plan,
+        database: &database,
+        policy: database.flush_policy(),
+        streams: streams.collect(),
+        group: Group::default(),
+        writers: Writers::new(&database, writers),
+        timers: Timers::start(),
+        states: StateTracker::new(plan.streams.len()),
+        spool: Spool::new(config.engine.temp_directory.clone().unwrap_or_else(std::env::temp_dir)),
+        signals: Signals::new(plan.streams.len()),
+        summary: Summary::new(plan.streams.len()),
+        progress: &progress,
+    };
+    let outcome = pipeline.run();
+    pipeline.report(outcome)
 }
 
 impl Pipeline<'_> {
-    /// Loads until input ends, and returns how it ended.
-    fn load(&mut self, mut input: Input, loader: &mut Loader) -> Result<EndOfInput> {
+    /// A failure of the database ends the sync at once. Any other leaves time to save what has arrived.
+    fn run(&mut self) -> Result<()> {
+        (0..self.streams.len()).try_for_each(|stream| self.enqueue(Part::new(stream, Action::SetUp)))?;
+        self.drain()?;
+        self.recover()?;
+
+        self.progress.set_step("loading");
+        let end_of_input = self.load()?;
+
+        // A cancelled sync's input ends like any other. Only a line written to stdout can tell.
+        output::info("Input has ended. Finalizing the tables.");
+        let end_of_input = end_of_input.and_then(|()| output::check_open()).and_then(|()| shutdown::check());
+        self.progress.set_step("finalizing tables");
+        self.finalize(&end_of_input)?;
+
+        let written = self.streams.iter().filter(|stream| stream.is_finalized && stream.counts.has_written());
+        self.database.close(&Vec::from_iter(written.map(|stream| stream.plan.table_name())))?;
+        self.summary.log(&self.streams);
+        end_of_input.and_then(|()| output::check_open())
+    }
+
+    fn load(&mut self) -> Result<EndOfInput> {
+        let mut input = Input::start(self.plan, self.policy.decoders);
         loop {
             if let Some((decoded, end)) = input.next_block() {
-                self.accept(decoded);
+                self.accept(decoded)?;
                 if let Some(end) = end {
-                    self.submit_last(loader)?;
                     return Ok(end);
                 }
             }
-            if self.checkpoints.start_flush(&self.pace, input.quiet_for()) {
-                let frees_a_state =
-                    |backlog: &Backlog, stream| self.checkpoints.waits_for(stream) && !backlog.awaits_swap(stream);
-                loader.submit(self.backlog.take_streams(frees_a_state))?;
-            }
-            self.submit_due(loader)?;
-
-            for stream in loader.take_committed()? {
-                self.backlog.confirm(stream);
-            }
-            self.checkpoints.echo_durable(&self.backlog);
+            self.flush_what_is_due(input.idle_for())?;
             if let Err(closed) = output::check_open() {
                 return Ok(Err(closed));
             }
         }
     }
 
-    fn submit_due(&mut self, loader: &mut Loader) -> Result<()> {
-        std::iter::from_fn(|| self.backlog.take_due()).try_for_each(|load| loader.submit(load))
-    }
-
-    /// The rows that this leaves go in with their stream's last steps.
-    fn submit_last(&mut self, loader: &mut Loader) -> Result<()> {
-        loader.open_all_lanes();
-        std::iter::from_fn(|| self.backlog.take_last()).try_for_each(|load| loader.submit(load))?;
-        // DuckDB is safest in altering a table that has no uncommitted rows.
-        loader.submit(self.backlog.take_streams(Backlog::may_swap_staging_in))
-    }
-
-    fn accept(&mut self, decoded: Decoded) {
+    fn accept(&mut self, decoded: Decoded) -> Result<()> {
         self.summary.note(&decoded);
         self.progress.set_records(self.summary.received());
-        self.signals.note_stray_lines(decoded.stray_lines.len());
+        self.signals.note(&decoded);
         for (stream, batch) in decoded.batches {
-            self.backlog.add(stream, batch);
+            self.streams[stream].add(batch.rows);
         }
         for event in decoded.events {
-            self.signals.note(&event);
             match event {
-                Event::Records { stream, count } => self.checkpoints.count(stream, count),
-                Event::State { line, covers, echo } => self.checkpoints.hold(line, &covers, echo),
-                Event::Status(..) | Event::SourceFailure => {}
+                Event::Records { stream, count } => self.states.count_records(stream, count),
+                Event::State { line, scope, acknowledgement, .. } => {
+                    let acknowledgement =
+                        self.spool.put(acknowledgement.with_count(self.states.take_record_count(scope)))?;
+                    self.states.add(line, scope, WaitingState { arrived: Instant::now(), acknowledgement });
+                    self.timers.note_state();
+                }
+                Event::Status(..) | Event::SourceError(_) | Event::FatalLog => {}
             }
         }
+        Ok(())
+    }
+
+    /// Echoes the states whose records are all durable.
+    fn acknowledge(&mut self) -> Result<()> {
+        for state in self.states.release(|stream| self.streams[stream].durability()) {
+            output::line(&self.spool.take(state.acknowledgement)?);
+        }
+        Ok(())
+    }
+
+    /// Joins all that went wrong into one error, whose kind is that of the first cause.
+    fn report(&self, outcome: Result<()>) -> Result<()> {
+        const MOST_NAMED_STREAMS: usize = 10;
+
+        let mut of_streams = self.streams.iter().filter_map(|stream| match &stream.health {
+            Health::Active => None,
+            Health::Deferred(error) | Health::Failed(error) => Some(error.clone().in_stream(&stream.plan.config.id)),
+        });
+        let mut errors: Vec<Error> = self.signals.source_error().into_iter().chain(outcome.err()).collect();
+        errors.extend(of_streams.by_ref().take(MOST_NAMED_STREAMS));
+        if let more @ 1.. = of_streams.count() {
+            errors.push(Error::system(format!("{more} more streams failed.")));
+        }
+        let messages: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
+        errors.first().map_or(Ok(()), |first| Err(Error::new(first.kind, messages.join("\n"))))
     }
 }

@@ -1,69 +1,83 @@
-//! Gathers what the input says about whether each stream was delivered in full.
+//! Gathers what the input says about whether the source succeeded, and delivered each stream in full.
 
 use crate::config::is_under_platform;
-use crate::decode::{Covers, Event};
-use crate::plan::finish::{StreamSignals, SyncSignals};
+use crate::decode::{Decoded, Event, StateScope};
+use crate::error::Error;
+use crate::plan::Plan;
+use crate::plan::completion::{StreamSignals, SyncSignals};
 use crate::protocol::message::Status;
 
+#[derive(Default)]
 pub struct Signals {
     streams: Vec<StreamSignals>,
-    has_records: bool,
-    has_source_failed: bool,
-    has_messages: bool,
+    /// The first, as later ones tend to sum up or follow from it.
+    source_error: Option<Error>,
+    has_incomplete_stream: bool,
+    has_fatal_log: bool,
+    has_statuses: bool,
+    /// A record arrived, or a state that a Clear would not send.
+    has_content: bool,
+    has_events: bool,
     has_stray_lines: bool,
 }
 
 impl Signals {
     pub fn new(stream_count: usize) -> Self {
-        Self {
-            streams: vec![StreamSignals::default(); stream_count],
-            has_records: false,
-            has_source_failed: false,
-            has_messages: false,
-            has_stray_lines: false,
-        }
+        Self { streams: vec![StreamSignals::default(); stream_count], ..Self::default() }
     }
 
-    pub fn note_stray_lines(&mut self, count: usize) {
-        self.has_stray_lines |= count > 0;
+    pub fn note(&mut self, decoded: &Decoded) {
+        self.has_stray_lines |= !decoded.stray_lines.is_empty();
+        self.has_content |= !decoded.unknown_streams.is_empty();
+        self.has_events |= !decoded.events.is_empty();
+        decoded.events.iter().for_each(|event| self.note_event(event));
     }
 
-    pub fn note(&mut self, event: &Event) {
-        self.has_messages = true;
+    fn note_event(&mut self, event: &Event) {
         match event {
             Event::Records { stream, .. } => {
-                self.has_records = true;
+                self.has_content = true;
                 self.streams[*stream].has_records = true;
-                self.streams[*stream].is_checkpointed = false;
+                self.streams[*stream].has_closing_state = false;
             }
-            Event::State { covers: Covers::Stream(stream), .. } => {
-                self.streams[*stream].is_checkpointed = true;
-                self.streams[*stream].has_own_state = true;
-            }
-            Event::State { covers: Covers::All { blank }, .. } => {
-                self.streams.iter_mut().for_each(|stream| stream.is_checkpointed = true);
-                // A Clear has no records. After some, a blank part is a stream that has yet to start.
-                for &stream in blank.iter().filter(|_| !self.has_records) {
-                    self.streams[stream].has_own_state = true;
+            Event::State { scope, named, blank_streams, .. } => {
+                // A Clear's catalog holds just the cleared streams, but its state may spell their names differently.
+                self.has_content |= *blank_streams < self.streams.len();
+                named.iter().for_each(|&stream| self.streams[stream].has_own_state = true);
+                match *scope {
+                    StateScope::Stream(stream) => self.streams[stream].has_closing_state = true,
+                    StateScope::All => self.streams.iter_mut().for_each(|stream| stream.has_closing_state = true),
+                    StateScope::Nothing => {}
                 }
             }
-            Event::State { covers: Covers::Nothing, .. } => {}
-            Event::Status(stream, status) => self.streams[*stream].status = Some(*status),
-            Event::SourceFailure => self.has_source_failed = true,
+            Event::Status(stream, status) => {
+                self.has_statuses = true;
+                self.has_incomplete_stream |= *status == Status::Incomplete;
+                stream.inspect(|&stream| self.streams[stream].status = Some(*status));
+            }
+            Event::SourceError(error) => drop(self.source_error.get_or_insert_with(|| error.clone())),
+            Event::FatalLog => self.has_fatal_log = true,
         }
+    }
+
+    /// The source's own account of its failure. In a pipe nobody else shows it.
+    pub fn source_error(&self) -> Option<Error> {
+        let incomplete = || Error::transient("The source failed: it reported a stream as INCOMPLETE. See its log.");
+        self.source_error.clone().or_else(|| self.has_incomplete_stream.then(incomplete))
     }
 
     pub fn of_stream(&self, stream: usize) -> StreamSignals {
         self.streams[stream]
     }
 
-    pub fn of_sync(&self, has_input_ended: bool) -> SyncSignals {
-        let is_cut_short = |stream: &StreamSignals| matches!(stream.status, Some(Status::Running | Status::Incomplete));
+    pub fn of_sync(&self, plan: &Plan, has_input_ended: bool) -> SyncSignals {
         // A traceback or a file of another kind, piped in by itself, must not empty a table.
-        let has_failed = self.has_source_failed || (self.has_stray_lines && !self.has_messages);
+        let is_all_stray = self.has_stray_lines && !self.has_events;
         SyncSignals {
-            has_input_ended,
-            ended_cleanly: has_input_ended && !has_failed && !self.streams.iter().any(is_cut_short),
+            has_ended_cleanly: has_input_ended && self.source_error().is_none() && !self.has_fatal_log && !is_all_stray,
+            has_statuses: self.has_statuses,
+            is_blank: !self.has_content,
+            is_all_overwrites: plan.streams.iter().all(|stream| stream.mode.is_overwrite()),
             is_under_platform: is_under_platform(),
         }
     }

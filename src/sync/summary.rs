@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::stream::Stream;
 use crate::decode::Decoded;
-use crate::plan::{Plan, StreamPlan};
+use crate::plan::steps::RowCounts;
 use crate::protocol::catalog::StreamId;
 use crate::protocol::output;
-use crate::warehouse::RowCounts;
 
 /// A source gone wrong must not flood the log.
 const MOST_STRAY_WARNINGS: u64 = 10;
 const MOST_NAMED_KEYS: usize = 50;
 const LONGEST_NAMED_KEY: usize = 100;
 
-pub struct Summary<'p> {
-    plan: &'p Plan,
+pub struct Summary {
     streams: Vec<Tally>,
     received: u64,
     stray_lines: u64,
@@ -24,17 +23,15 @@ pub struct Summary<'p> {
 #[derive(Default)]
 struct Tally {
     received: u64,
-    /// `None` when each record simply became a row.
-    counts: Option<RowCounts>,
     /// By column.
     changes: BTreeMap<usize, u64>,
     undeclared_keys: BTreeSet<String>,
 }
 
-impl<'p> Summary<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        let streams = plan.streams.iter().map(|_| Tally::default()).collect();
-        Self { plan, streams, received: 0, stray_lines: 0, unknown_streams: BTreeSet::new() }
+impl Summary {
+    pub fn new(stream_count: usize) -> Self {
+        let streams = (0..stream_count).map(|_| Tally::default()).collect();
+        Self { streams, received: 0, stray_lines: 0, unknown_streams: BTreeSet::new() }
     }
 
     pub fn note(&mut self, decoded: &Decoded) {
@@ -76,48 +73,55 @@ impl<'p> Summary<'p> {
         self.streams[stream].received
     }
 
-    pub fn set_counts(&mut self, stream: usize, counts: RowCounts) {
-        self.streams[stream].counts = Some(counts);
-    }
-
-    pub fn leave_unfinished(&mut self, stream: usize) {
-        self.set_counts(stream, RowCounts::default());
-    }
-
-    pub fn log(&self) {
+    pub fn log(&self, streams: &[Stream]) {
         if self.stray_lines > MOST_STRAY_WARNINGS {
             output::warn(format!("In all, {} input lines were not Airbyte messages.", self.stray_lines));
         }
-        self.plan.streams.iter().zip(&self.streams).for_each(|(plan, tally)| tally.log(plan));
+        streams.iter().zip(&self.streams).for_each(|(stream, tally)| tally.log(stream));
     }
 }
 
 impl Tally {
-    fn log(&self, plan: &StreamPlan) {
-        let (stream, received) = (&plan.config.id, self.received);
-        let RowCounts { inserted, updated, deleted, outdated } =
-            self.counts.unwrap_or(RowCounts { inserted: received, ..RowCounts::default() });
-        let changed: u64 = self.changes.values().sum();
-        output::info(format!(
-            "Stream {stream} in {}: {received} received, {inserted} inserted, {updated} updated, \
-             {deleted} deleted, {changed} value{} changed.",
-            plan.table_name(),
-            if changed == 1 { "" } else { "s" }
-        ));
-        if outdated > 0 {
+    fn log(&self, Stream { plan, counts, is_finalized, .. }: &Stream) {
+        let (stream, table, received) = (&plan.config.id, plan.table_name(), self.received);
+        let RowCounts { inserted, updated, deleted, outdated, keyless } = counts;
+        let outcome = match (plan.config.replace, is_finalized) {
+            (None, _) => format!("{inserted} inserted, {updated} updated, {deleted} deleted"),
+            (Some(_), true) => {
+                format!(
+                    "replaced {} with {}",
+                    count(plan.stored_rows, "row"),
+                    (plan.staged_rows + inserted).saturating_sub(*deleted)
+                )
+            }
+            (Some(_), false) => "not replaced".to_owned(),
+        };
+        let invalid = match self.changes.values().sum() {
+            0 => String::new(),
+            values => format!(", {} did not fit", count(values, "value")),
+        };
+        output::info(format!("Stream {stream} in {table}: {received} received, {outcome}{invalid}."));
+        if *is_finalized {
+            plan.replacement_warnings().iter().for_each(output::warn);
+        }
+        if *outdated > 0 {
             output::info(format!(
-                "Stream {stream} kept the stored row for {outdated} of its keys, as that row's cursor is higher."
+                "Stream {stream} kept the stored row for {outdated} of its keys, as that row's cursor is later."
+            ));
+        }
+        if *keyless > 0 {
+            output::warn(format!(
+                "Stream {stream} had {} without a key, as it was NULL or the source had changed it. \
+                 Each is stored, and matches no other row. Check the stream's primary key.",
+                count(*keyless, "record")
             ));
         }
         if !self.changes.is_empty() {
-            let changed = || self.changes.iter().map(|(&column, count)| (&plan.columns[column], count));
-            let fields: Vec<_> = changed().map(|(column, count)| format!("{}: {count}", column.label())).collect();
-            let is_key = |name| plan.dedup().is_some_and(|dedup| dedup.key.contains(name));
-            let key_advice = " A row whose key did not fit matches no other, so choose a wider type in column_types.";
+            let changed =
+                self.changes.iter().map(|(&column, count)| format!("{}: {count}", plan.columns[column].label()));
             output::warn(format!(
-                "Stream {stream} had values that did not fit their columns ({}). _airbyte_meta holds the originals.{}",
-                fields.join(", "),
-                if changed().any(|(column, _)| is_key(&column.name)) { key_advice } else { "" }
+                "Stream {stream} had values that did not fit their columns ({}). _airbyte_meta holds the originals.",
+                changed.collect::<Vec<_>>().join(", ")
             ));
         }
         if !self.undeclared_keys.is_empty() {
@@ -131,4 +135,8 @@ impl Tally {
             ));
         }
     }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,3 +1,131 @@
-//! The databases that a sync writes to.
+//! Where rows go. A [`Target`] is what sets one kind of database apart, and [`Database`] does the rest.
 
 pub mod duckdb;
+mod file;
+mod motherduck;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+
+use self::duckdb::connection::{self, Connection, Relation};
+pub use self::duckdb::database::Database;
+pub use self::duckdb::transaction::{Failure, Transaction, Writer};
+pub use motherduck::install_extension as install_motherduck;
+
+use crate::config::{Address, Config};
+use crate::error::{Error, Result};
+use crate::plan::StreamPlan;
+use crate::schema::table::TableName;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Creates nothing, not even the file.
+    Read,
+    /// Writes, but leaves a missing file to the first sync.
+    Check,
+    Write {
+        most_columns: usize,
+    },
+}
+
+pub fn open(config: &Config, access: Access) -> Result<Database> {
+    Ok(Database::new(match &config.address {
+        Address::File(file) => Arc::new(file::File::open(Some(file), &config.engine, access)?),
+        Address::Memory => Arc::new(file::File::open(None, &config.engine, access)?),
+        Address::MotherDuck(address) => Arc::new(motherduck::MotherDuck::open(address, &config.engine)?),
+    }))
+}
+
+/// When rows are written, and by how many threads.
+#[derive(Debug, Clone, Copy)]
+pub struct FlushPolicy {
+    pub decoders: usize,
+    /// How many transactions may be under way at once.
+    pub writers: usize,
+    /// When waiting rows take more memory than this, the largest streams are flushed.
+    pub buffer_bytes: usize,
+    /// A state sends a stream's rows to the journal up to this size, and to their table beyond it.
+    pub journal_bytes: usize,
+    /// Streams share a transaction up to these totals.
+    pub streams_per_transaction: usize,
+    pub columns_per_transaction: usize,
+    pub bytes_per_transaction: usize,
+    /// Commit when a state is pending and input has been idle for this long.
+    pub idle_timeout: Duration,
+    /// Commit when a state has been pending for this long.
+    pub max_state_latency: Duration,
+}
+
+/// The most that one flush of a stream takes. A stream that has this much is flushed.
+#[derive(Debug, Clone, Copy)]
+pub struct BatchSize {
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+/// Shared with the thread that runs a statement, which may outlive a deadline.
+pub type SharedConnection = Arc<Mutex<::duckdb::Connection>>;
+
+/// One kind of database. Retrying, fencing and all SQL are shared, so the defaults here suit a plain one.
+pub trait Target: Send + Sync {
+    /// A new connection, and the database's name in SQL.
+    fn connect(&self) -> Result<(::duckdb::Connection, String)>;
+
+    /// What an engine's error text means for the user. DuckDB's API gives only the text.
+    fn classify(&self, text: &str) -> Error;
+
+    /// Whether a transient error is worth another attempt on a new connection.
+    fn retries(&self) -> bool;
+
+    /// Known once a connection has been made.
+    fn flush_policy(&self) -> FlushPolicy;
+
+    fn batch_size(&self, stream: &StreamPlan) -> BatchSize;
+
+    /// Refuses a stream that the target could not write.
+    fn check_fits(&self, _stream: &StreamPlan) -> Result<()> {
+        Ok(())
+    }
+
+    /// The type of the journal's batches.
+    fn blob_type(&self) -> &'static str {
+        "BLOB"
+    }
+
+    fn run(&self, connection: &SharedConnection, statement: &str) -> Result<Vec<RecordBatch>> {
+        connection::run(connection, statement).map_err(|text| self.classify(&text))
+    }
+
+    /// Makes batches readable by SQL on the target.
+    fn upload(&self, _connection: &SharedConnection, batches: Vec<RecordBatch>) -> Result<Relation> {
+        Ok(Relation::scan(batches))
+    }
+
+    /// Whether the transaction must run with no other beside it. Asked once for each, in order.
+    fn runs_alone(&self, _transaction: &Transaction) -> bool {
+        false
+    }
+
+    fn begin(&self, connection: &Connection, _transaction: &Transaction) -> Result<()> {
+        connection.execute("BEGIN")
+    }
+
+    fn commit(&self, connection: &Connection, _transaction: &Transaction) -> Result<()> {
+        connection.execute("COMMIT")
+    }
+
+    /// Takes the database back after [`Self::release`]. Without `waits`, gives `false` if another process has it.
+    fn acquire(&self, _waits: bool) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Lets other processes use the database. No transaction is under way.
+    fn release(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Tidies the tables that a sync has written, after its last acknowledgement. This cannot fail the sync.
+    fn upkeep(&self, _connection: &Connection, _tables: &[&TableName]) {}
+}

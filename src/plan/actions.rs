@@ -1,0 +1,266 @@
+//! The one function from what a sync wants done with a stream to the steps that do it.
+
+use std::sync::Arc;
+
+use arrow::array::Array;
+use uuid::Uuid;
+
+use super::StreamPlan;
+use super::bookkeeping::{INTERNAL_SCHEMA, Pending, STAGING_PREFIX, StreamEntry};
+use super::leftovers::{Leftover, Store};
+use super::mode::{Dedup, WriteMode};
+use super::steps::{Merge, Step};
+use crate::config::DeletionMode;
+use crate::schema::metadata::IS_DELETION;
+use crate::schema::rows::Rows;
+use crate::schema::table::{Table, TableName};
+
+/// What one transaction does for one stream.
+#[derive(Debug, Clone)]
+pub enum Action {
+    SetUp,
+    /// Makes rows durable without touching their table.
+    Journal(Rows),
+    /// Writes rows to the table, or to a replacement's staging. They include all that were journaled.
+    Flush(Rows),
+    /// Writes leftover rows by their own rule, and trims the stores that they came from.
+    Replay {
+        rows: Rows,
+        dedup: Option<Dedup>,
+        trims: Vec<(Store, Option<Uuid>)>,
+    },
+    /// Writes the last rows, and puts a replacement in place. One with staging has flushed them all before.
+    Finalize(Rows),
+    /// Ends an unfinished replacement, and leaves a stored table as it was.
+    Abandon {
+        creates_table: bool,
+    },
+}
+
+impl Action {
+    pub fn rows(&self) -> Option<&Rows> {
+        match self {
+            Self::Journal(rows) | Self::Flush(rows) | Self::Replay { rows, .. } | Self::Finalize(rows) => Some(rows),
+            Self::SetUp | Self::Abandon { .. } => None,
+        }
+    }
+}
+
+/// What a stream's actions so far have left in the database.
+#[derive(Debug, Clone)]
+pub struct Footprint {
+    entry: Arc<StreamEntry>,
+    has_journal_rows: bool,
+    /// Of the table that rows are flushed to.
+    has_rows: bool,
+}
+
+impl Footprint {
+    pub fn has_staging(&self) -> bool {
+        self.pending().staging.is_some()
+    }
+
+    /// This sync's own.
+    fn pending(&self) -> &Pending {
+        self.entry.pending.last().expect("a plan adds its own")
+    }
+
+    fn pending_mut(&mut self) -> &mut Pending {
+        Arc::make_mut(&mut self.entry).pending.last_mut().expect("a plan adds its own")
+    }
+}
+
+impl StreamPlan {
+    /// The footprint that [`Action::SetUp`] leaves.
+    pub fn first_footprint(&self) -> Footprint {
+        Footprint { entry: Arc::clone(&self.entry), has_journal_rows: false, has_rows: self.destination.has_rows }
+    }
+
+    /// The steps of `action`. `footprint` is updated to what they leave.
+    pub fn steps(&self, action: &Action, footprint: &mut Footprint) -> Vec<Step> {
+        let mut builder = Builder { plan: self, steps: Vec::new(), footprint: footprint.clone() };
+        match (action, &self.mode) {
+            (Action::SetUp, _) => builder.steps.clone_from(&self.setup),
+            (Action::Journal(rows), _) => builder.journal(rows),
+            (Action::Flush(rows), _) => builder.flush(rows),
+            (Action::Replay { rows, dedup, trims }, _) => builder.replay(rows, dedup.as_ref(), trims),
+            (Action::Finalize(rows), WriteMode::Append | WriteMode::Dedup(_)) => builder.finalize(rows),
+            (Action::Finalize(rows), WriteMode::Replace(..)) => builder.replace(rows),
+            (Action::Abandon { creates_table }, _) => builder.abandon(*creates_table),
+        }
+        if builder.footprint.entry != footprint.entry {
+            builder.steps.push(Step::SaveEntry(Arc::clone(&builder.footprint.entry)));
+        }
+        *footprint = builder.footprint;
+        builder.steps
+    }
+
+    /// The leftovers that have not been replayed in full, and then this sync's own rows in the journal.
+    pub fn all_leftovers(&self, footprint: &Footprint) -> Vec<Leftover> {
+        let exists = |leftover: &&Leftover| match &leftover.store {
+            Store::Journal(_) => true,
+            Store::Table(table, _) => {
+                footprint.entry.pending.iter().flat_map(Pending::tables).any(|name| name == table)
+            }
+        };
+        let own = footprint.pending();
+        let own = Leftover { store: self.journal(), columns: own.journal_columns(), dedup: own.dedup.clone() };
+        self.leftovers.iter().filter(exists).cloned().chain([own]).collect()
+    }
+
+    /// Where this sync's own rows are in the journal.
+    fn journal(&self) -> Store {
+        Store::Journal(self.first_footprint().pending().id.clone())
+    }
+}
+
+struct Builder<'p> {
+    plan: &'p StreamPlan,
+    footprint: Footprint,
+    steps: Vec<Step>,
+}
+
+impl Builder<'_> {
+    fn journal(&mut self, rows: &Rows) {
+        if !rows.is_empty() {
+            self.steps.push(Step::Journal(self.footprint.pending().id.clone(), rows.clone()));
+            self.footprint.has_journal_rows = true;
+        }
+    }
+
+    fn flush(&mut self, rows: &Rows) {
+        self.create_staging();
+        self.write(&self.plan.destination, rows, self.plan.mode.dedup(), true);
+        self.trim_journal();
+    }
+
+    fn replay(&mut self, rows: &Rows, dedup: Option<&Dedup>, trims: &[(Store, Option<Uuid>)]) {
+        self.create_staging();
+        self.write(&self.plan.destination, rows, dedup, true);
+        for (store, through) in trims {
+            match through {
+                Some(_) => self.steps.push(Step::Trim(store.clone(), *through)),
+                None => self.discard(store),
+            }
+        }
+        // Under another key they would match the wrong rows.
+        if dedup != self.plan.mode.dedup() && trims.iter().any(|(_, through)| through.is_none()) {
+            self.drop_tombstones();
+        }
+    }
+
+    fn finalize(&mut self, rows: &Rows) {
+        self.write(&self.plan.destination, rows, self.plan.mode.dedup(), false);
+        self.trim_journal();
+        self.drop_tombstones();
+    }
+
+    fn replace(&mut self, rows: &Rows) {
+        if let Some(staging) = self.footprint.pending().staging.clone() {
+            assert!(rows.is_empty(), "a swap has a transaction of its own");
+            self.steps.push(Step::Swap { staging, table: self.plan.table_name().clone() });
+            let pending = self.footprint.pending_mut();
+            (pending.staging, pending.copied_through) = (None, None);
+        } else {
+            let table = self.new_table();
+            self.steps.push(Step::Recreate(Arc::clone(&table)));
+            self.write(&table, rows, self.plan.mode.dedup(), false);
+        }
+        self.trim_journal();
+        self.drop_tombstones();
+
+        let entry = Arc::make_mut(&mut self.footprint.entry);
+        for superseded in entry.pending.drain(..entry.pending.len() - 1) {
+            self.steps.extend(superseded.tables().cloned().map(Step::Drop));
+            self.steps.push(Step::Trim(Store::Journal(superseded.id), None));
+        }
+        entry.is_incremental = false;
+        entry.key.clone_from(&self.plan.key);
+    }
+
+    fn abandon(&mut self, creates_table: bool) {
+        if self.plan.mode.is_overwrite() {
+            self.drop_tombstones();
+            self.steps.extend(self.footprint.pending_mut().staging.take().map(Step::Drop));
+        }
+        if creates_table && self.plan.stored_table.is_none() {
+            self.steps.push(Step::Create(self.new_table()));
+        }
+    }
+
+    fn write(&mut self, table: &Arc<Table>, rows: &Rows, dedup: Option<&Dedup>, has_more_to_come: bool) {
+        if rows.is_empty() {
+            return;
+        }
+        let (table, rows) = (Arc::clone(table), rows.clone());
+        let has_stored_rows = std::mem::replace(&mut self.footprint.has_rows, true);
+        let Some(dedup) = dedup.cloned() else { return self.steps.push(Step::Insert(table, rows)) };
+
+        let keeps_tombstones = has_more_to_come && dedup.deletion_mode == DeletionMode::Hard && has_deletions(&rows);
+        if keeps_tombstones && self.footprint.pending().unmerged.is_none() {
+            let tombstones = self.tombstone_table();
+            self.footprint.pending_mut().unmerged = Some(tombstones.name.clone());
+            self.steps.push(Step::Create(tombstones));
+        }
+        let key_since = self.plan.key.as_ref().map_or(self.plan.run, |key| key.since);
+        self.steps.push(Step::Merge(Merge {
+            table,
+            has_stored_rows,
+            rows,
+            dedup,
+            entry: Arc::clone(&self.footprint.entry),
+            ids_under_key: key_since.raw_ids_through(self.plan.run),
+            tombstones: self.footprint.pending().unmerged.is_some().then(|| self.tombstone_table()),
+            keeps_tombstones,
+        }));
+    }
+
+    fn create_staging(&mut self) {
+        if matches!(self.plan.mode, WriteMode::Replace(..)) && !self.footprint.has_staging() {
+            self.footprint.pending_mut().staging = Some(self.plan.destination.name.clone());
+            self.steps.push(Step::Create(Arc::clone(&self.plan.destination)));
+        }
+    }
+
+    fn trim_journal(&mut self) {
+        if self.footprint.has_journal_rows {
+            self.discard(&self.plan.journal());
+        }
+    }
+
+    /// Removes a store whose rows have all been written.
+    fn discard(&mut self, store: &Store) {
+        self.steps.push(match store {
+            Store::Journal(_) => Step::Trim(store.clone(), None),
+            Store::Table(table, _) => Step::Drop(table.clone()),
+        });
+        self.footprint.has_journal_rows &= *store != self.plan.journal();
+        if let Store::Table(table, _) = store {
+            for pending in &mut Arc::make_mut(&mut self.footprint.entry).pending {
+                pending.staging.take_if(|name| name == table);
+                pending.unmerged.take_if(|name| name == table);
+            }
+        }
+    }
+
+    fn drop_tombstones(&mut self) {
+        if let Some(table) = self.footprint.pending().unmerged.clone() {
+            self.discard(&Store::Table(table, None));
+        }
+    }
+
+    /// The stream's table as a replacement leaves it.
+    fn new_table(&self) -> Arc<Table> {
+        Arc::new(Table::new(self.plan.table_name().clone(), self.plan.destination.columns().cloned().collect()))
+    }
+
+    fn tombstone_table(&self) -> Arc<Table> {
+        let name = TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}deleted_{}", self.footprint.pending().id));
+        Arc::new(Table::new(name, self.plan.replay_columns.iter().map(Into::into).collect()))
+    }
+}
+
+fn has_deletions(rows: &Rows) -> bool {
+    let mut marks = rows.batches.iter().filter_map(|batch| batch.column_by_name(IS_DELETION));
+    marks.any(|marks| marks.null_count() < marks.len())
+}

@@ -1,0 +1,138 @@
+//! What a sync does with the rows that earlier ones acknowledged but did not get into the table.
+
+use super::bookkeeping::{Pending, StreamEntry};
+use super::mode::{Dedup, Replace};
+use super::snapshot::Snapshot;
+use super::stream_config::StreamConfig;
+use crate::schema::table::{Table, TableColumn, TableName};
+
+/// Rows to replay: they are written as if they had just arrived, under the rule that they were acknowledged under.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Leftover {
+    pub store: Store,
+    pub columns: Vec<TableColumn>,
+    pub dedup: Option<Dedup>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Store {
+    /// By the id of their [`Pending`].
+    Journal(String),
+    /// The rows after this raw id, or all of them.
+    Table(TableName, Option<String>),
+}
+
+/// A stream's earlier [`Pending`]s, sorted by what becomes of them.
+#[derive(Default)]
+pub(super) struct Recovery<'a> {
+    /// Those that still hold rows, to be replayed or else dropped when this sync's replacement commits.
+    pub kept: Vec<Pending>,
+    pub leftovers: Vec<Leftover>,
+    /// The tables of an overwrite, whose rows were never acknowledged.
+    pub discarded: Vec<TableName>,
+    /// An earlier attempt at this sync's replacement, whose staging table this sync goes on filling.
+    pub resumed: Option<(&'a Pending, &'a Table)>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Fate {
+    Discard,
+    /// This sync's replacement will drop the rows, if it commits.
+    Supersede,
+    Replay,
+}
+
+fn fate(staged: Option<Replace>, staged_generation: Option<i64>, current: Option<Replace>) -> Fate {
+    match (staged, current) {
+        (Some(Replace::ByMode), _) => Fate::Discard,
+        (_, Some(Replace::ByMode)) => Fate::Supersede,
+        (_, Some(Replace::ByGeneration { minimum, .. })) if minimum > staged_generation.unwrap_or(0) => Fate::Supersede,
+        _ => Fate::Replay,
+    }
+}
+
+impl<'a> Recovery<'a> {
+    /// `is_same_rule` tells whether a staging table was filled by the rule that this sync would fill it by.
+    pub fn new(
+        entry: Option<&'a StreamEntry>,
+        config: &StreamConfig,
+        snapshot: &'a Snapshot,
+        is_same_rule: impl Fn(&Pending, &Table) -> bool,
+    ) -> Self {
+        let mut recovery = Self::default();
+        let stored = |name: &Option<TableName>| snapshot.table(name.as_ref()?);
+        for pending in entry.iter().flat_map(|entry| &entry.pending) {
+            let (unmerged, mut staging) = (stored(&pending.unmerged), stored(&pending.staging));
+            match fate(pending.replace, pending.generation, config.replace) {
+                Fate::Discard => {
+                    recovery.discarded.extend(unmerged.into_iter().chain(staging).map(|table| table.name.clone()));
+                    continue;
+                }
+                Fate::Supersede => {}
+                Fate::Replay => {
+                    let is_first = recovery.resumed.is_none() && recovery.leftovers.is_empty();
+                    let is_resumable = is_first && pending.replace == config.replace;
+                    if let Some(table) = staging.take_if(|table| is_resumable && is_same_rule(pending, table)) {
+                        recovery.resumed = Some((pending, table));
+                    }
+                    let tables = [(unmerged, None), (staging, pending.copied_through.clone())];
+                    let tables = tables.into_iter().filter_map(|(table, after)| {
+                        Some((Store::Table(table?.name.clone(), after), table?.columns().cloned().collect()))
+                    });
+                    let journal = (snapshot.journal_rows.contains_key(&pending.id))
+                        .then(|| (Store::Journal(pending.id.clone()), pending.journal_columns()));
+                    let leftover = |(store, columns)| Leftover { store, columns, dedup: pending.dedup.clone() };
+                    recovery.leftovers.extend(tables.chain(journal).map(leftover));
+                }
+            }
+            let name = |table: &Table| table.name.clone();
+            let kept = Pending { unmerged: unmerged.map(name), staging: staging.map(name), ..pending.clone() };
+            recovery.kept.extend(snapshot.holds_rows_of(&kept).then_some(kept));
+        }
+        recovery
+    }
+}
+
+/// Names the acknowledged rows of streams that this sync will not get to.
+pub(super) fn warn_of_orphans(snapshot: &Snapshot, is_in_catalog: impl Fn(&TableName) -> bool) -> Vec<String> {
+    let is_acknowledged =
+        |pending: &Pending| pending.replace != Some(Replace::ByMode) && snapshot.holds_rows_of(pending);
+    (snapshot.entries.iter().map(|(_, entry)| entry))
+        .filter(|entry| !is_in_catalog(&entry.table) && entry.pending.iter().any(is_acknowledged))
+        .map(|entry| {
+            format!(
+                "Stream {} is not in the catalog, but has acknowledged rows that are still waiting to reach {}. \
+                 They are safe. Unless another connection syncs that stream, sync it once more to store them.",
+                entry.stream, entry.table
+            )
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Fate::*;
+    use super::*;
+
+    #[test]
+    fn acknowledged_rows_are_given_up_only_for_a_later_replacement() {
+        let (dedup, overwrite) = (None, Some(Replace::ByMode));
+        let refresh = |minimum, current| Some(Replace::ByGeneration { minimum, current });
+        for (staged, generation, current, expected) in [
+            (refresh(5, 5), Some(5), refresh(5, 5), Replay),
+            (refresh(5, 5), Some(5), refresh(6, 6), Supersede),
+            (refresh(5, 5), Some(5), refresh(5, 6), Replay),
+            (refresh(5, 5), Some(5), dedup, Replay),
+            (refresh(5, 5), Some(5), overwrite, Supersede),
+            (overwrite, None, overwrite, Discard),
+            (overwrite, Some(5), dedup, Discard),
+            (dedup, Some(5), dedup, Replay),
+            (dedup, Some(5), refresh(5, 5), Replay),
+            (dedup, Some(5), refresh(6, 6), Supersede),
+            (dedup, None, refresh(1, 1), Supersede),
+            (dedup, None, overwrite, Supersede),
+        ] {
+            assert_eq!(fate(staged, generation, current), expected, "{staged:?}, then {current:?}");
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Plans one stream: its columns, its mode, and how its tables are set up.
+
+use std::sync::Arc;
+
+use super::bookkeeping::{KeyInUse, Pending, STAGING_PREFIX, StreamEntry};
+use super::columns::{Column, ColumnMapping};
+use super::leftovers::{Leftover, Recovery};
+use super::mode::{Dedup, WriteMode};
+use super::placement::Placement;
+use super::run_id::RunId;
+use super::schema_change::{backfills, evolve, replacement_warnings};
+use super::snapshot::Snapshot;
+use super::steps::Step;
+use super::stream_config::StreamConfig;
+use crate::error::{Error, Result};
+use crate::schema::metadata::{IS_DELETION, RAW_ID};
+use crate::schema::table::{Table, TableColumn, TableName};
+
+pub struct StreamPlan {
+    pub run: RunId,
+    pub config: StreamConfig,
+    pub mode: WriteMode,
+    /// What each record is decoded into.
+    pub columns: Vec<Column>,
+    /// What leftover rows are converted to: `columns`, and those that only they have.
+    pub replay_columns: Vec<Column>,
+    pub leftovers: Vec<Leftover>,
+    /// The table that rows are flushed to, once set up: the stream's own, or a replacement's staging.
+    pub destination: Arc<Table>,
+    /// The stream's table as the sync found it, and its rows if it is to be replaced.
+    pub stored_table: Option<Table>,
+    pub stored_rows: u64,
+    /// The rows that a replacement's staging table starts with.
+    pub staged_rows: u64,
+    /// The bookkeeping entry once set up.
+    pub entry: Arc<StreamEntry>,
+    pub(super) key: Option<KeyInUse>,
+    pub(super) setup: Vec<Step>,
+    /// Why the stream cannot be synced, although the others can.
+    pub refusal: Option<Error>,
+    pub warnings: Vec<String>,
+}
+
+impl StreamPlan {
+    /// `fresh_id` is one that no [`Pending`] has.
+    pub(super) fn new(
+        config: &StreamConfig,
+        placement: Placement,
+        snapshot: &Snapshot,
+        run: RunId,
+        fresh_id: String,
+    ) -> Result<Self> {
+        let Placement { table: name, entry: old_entry, warning } = placement;
+        let stored = snapshot.table(&name);
+        check_table(config, stored)?;
+        let contents = snapshot.contents.get(&name.key()).cloned().unwrap_or_default();
+
+        let known_fields = old_entry.map_or(&[][..], |entry| &entry.fields);
+        let map_onto = |table, starts_afresh| ColumnMapping::new(config, known_fields, table, starts_afresh);
+        let recovery = Recovery::new(old_entry, config, snapshot, |pending, staging| {
+            ColumnMapping::new(config, known_fields, Some(staging), false)
+                .is_ok_and(|mapping| mapping.dedup(config) == pending.dedup)
+        });
+        let mapping = match recovery.resumed {
+            Some((_, staging)) => map_onto(Some(staging), false)?,
+            None => map_onto(stored, config.replace.is_some() && contents.last_kept_id.is_none())?,
+        };
+        let mode = WriteMode::new(config.replace, mapping.dedup(config));
+
+        // Keeping the id spares an unchanged entry from being rewritten by every sync.
+        let last = old_entry.and_then(|entry| entry.pending.last());
+        let reusable = last.filter(|last| !last.columns.is_empty() && !snapshot.holds_rows_of(last));
+        let mut pending = Pending {
+            id: reusable.map_or(fresh_id, |last| last.id.clone()),
+            columns: mapping
+                .columns
+                .iter()
+                .map(|column| (column.name.clone(), column.column_type.to_string()))
+                .collect(),
+            replace: config.replace,
+            generation: config.generation,
+            dedup: mode.dedup().cloned(),
+            staging: None,
+            copied_through: None,
+            unmerged: None,
+        };
+
+        let mut setup: Vec<Step> = recovery.discarded.iter().cloned().map(Step::Drop).collect();
+        // A table cannot move between schemas, so staging is built beside the table that it replaces.
+        let staging = TableName::new(&name.schema, &format!("{STAGING_PREFIX}{}_{}", name.name, pending.id));
+        let kept_generations = config.kept_generations().filter(|_| contents.last_kept_id.is_some());
+        let staged_rows = match recovery.resumed {
+            Some((_, table)) => snapshot.contents.get(&table.name.key()).map_or(0, |staged| staged.row_count),
+            None => contents.kept_rows,
+        };
+        let base = match (recovery.resumed, stored.zip(kept_generations)) {
+            _ if config.replace.is_none() => stored.cloned(),
+            (Some((earlier, table)), _) => {
+                pending.copied_through.clone_from(&earlier.copied_through);
+                Some(table.clone())
+            }
+            (None, Some((table, generations))) => {
+                setup.push(Step::CopyGenerations { from: name.clone(), to: staging.clone(), generations });
+                pending.copied_through = contents.last_kept_id;
+                Some(table.copy_named(staging.clone()))
+            }
+            (None, None) => None,
+        };
+
+        let replay_columns = mapping.with_leftover_columns(&recovery.leftovers, base.as_ref());
+        let wanted = replay_columns.iter().filter(|column| column.name != IS_DELETION).map(TableColumn::from).collect();
+        let destination = match (config.replace, &base) {
+            (None, _) => evolve(&name, base.as_ref(), wanted, &mut setup),
+            (Some(_), Some(base)) => {
+                pending.staging = Some(base.name.clone());
+                evolve(&base.name, Some(base), wanted, &mut setup)
+            }
+            // Most replacements fit in memory, and so never create it.
+            (Some(_), None) => Table::new(staging, wanted),
+        };
+
+        let old_key = old_entry.and_then(|entry| entry.key.as_ref());
+        let rules = recovery.leftovers.iter().filter_map(|leftover| leftover.dedup.as_ref()).chain(mode.dedup());
+        let new_rules: Vec<&Dedup> = rules.filter(|dedup| old_key.is_none_or(|key| key.dedup != **dedup)).collect();
+        setup.extend(backfills(&new_rules, &destination, &replay_columns, &mapping.fields));
+        let key = mode.dedup().map(|dedup| KeyInUse {
+            since: old_key.filter(|key| key.dedup.key == dedup.key).map_or(run, |key| key.since),
+            dedup: dedup.clone(),
+        });
+
+        // What describes the table's rows changes with a replacement only when that commits.
+        let is_replaced = config.replace.is_some();
+        let entry = Arc::new(StreamEntry {
+            stream: config.id.clone(),
+            default_schema: config.default_schema.clone(),
+            table: name,
+            fields: mapping.fields,
+            is_incremental: !is_replaced || old_entry.is_some_and(|entry| entry.is_incremental),
+            key: if is_replaced { old_key.cloned() } else { key.clone() },
+            pending: recovery.kept.into_iter().chain([pending]).collect(),
+        });
+        if old_entry != Some(&*entry) {
+            setup.push(Step::SaveEntry(Arc::clone(&entry)));
+        }
+
+        let mut plan = Self {
+            run,
+            config: config.clone(),
+            mode,
+            columns: mapping.columns,
+            replay_columns,
+            leftovers: recovery.leftovers,
+            destination: Arc::new(destination),
+            stored_table: stored.cloned(),
+            stored_rows: contents.row_count,
+            staged_rows,
+            entry,
+            key,
+            setup,
+            refusal: None,
+            warnings: warning.into_iter().chain(mapping.warnings).collect(),
+        };
+        plan.refusal = plan.check_whole_read().err();
+        Ok(plan)
+    }
+
+    pub fn table_name(&self) -> &TableName {
+        &self.entry.table
+    }
+
+    /// Names what the stream's replacement, if it has one, takes away.
+    pub fn replacement_warnings(&self) -> Vec<String> {
+        let replaced = self.stored_table.as_ref().filter(|_| self.config.replace.is_some());
+        replaced.map_or_else(Vec::new, |old| replacement_warnings(old, &self.destination))
+    }
+}
+
+fn check_table(config: &StreamConfig, stored: Option<&Table>) -> Result<()> {
+    let stream = &config.id;
+    match stored {
+        Some(table) if table.is_view => Err(Error::config(format!(
+            "Stream {stream} belongs in {}, which is a view. \
+             Rename or drop the view, or give the stream another namespace or a prefix.",
+            table.name
+        ))),
+        Some(table) if config.replace.is_some() && table.column(RAW_ID).is_none() => Err(Error::config(format!(
+            "Stream {stream} would replace {}, which has no {RAW_ID} column, so Airbyte did not make it. \
+             Rename or drop that table, or give the stream another namespace or a prefix.",
+            table.name
+        ))),
+        _ => Ok(()),
+    }
+}

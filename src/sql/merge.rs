@@ -1,0 +1,136 @@
+//! The statements of a merge: look up the stored rows, delete those that lose, insert the winners.
+//!
+//! `MERGE INTO` is of no use here: it has no rule for repeated keys, and DuckLake restricts it.
+
+use std::ops::Range;
+
+use uuid::Uuid;
+
+use super::{Sql, from_batch, identifier, join, literal, to_batch};
+use crate::merge::{ROW_HANDLE, inherits_flag};
+use crate::schema::metadata::{EXTRACTED_AT, META, RAW_ID};
+use crate::schema::table::{Table, TableColumn, TableName};
+
+/// Incoming rows whose keys have a NULL, and what it takes to find their like.
+pub struct NullKeys<'a> {
+    pub relation: &'a str,
+    /// The names that change entries give the key's fields.
+    pub labels: &'a [&'a str],
+    pub ids_under_key: &'a Range<Uuid>,
+}
+
+impl Sql {
+    /// The handle and `columns` of the rows that may share a key with an incoming one.
+    pub fn lookup(&self, table: &Table, columns: &[TableColumn], key: &[TableColumn], relation: &str) -> String {
+        // Only `=` lets DuckDB skip row groups, and read the other columns just for the rows that match.
+        format!("{} SEMI JOIN {relation} AS incoming ON {}", self.select_stored(table, columns), same_key(key, "="))
+    }
+
+    /// [`Self::lookup`] for keys that `=` cannot find. Their originals tell apart the ones that were nulled.
+    pub fn lookup_null_keys(
+        &self,
+        table: &Table,
+        columns: &[TableColumn],
+        key: &[TableColumn],
+        nulls: &NullKeys,
+    ) -> String {
+        let stored_key = || key.iter().map(|column| format!("stored.{}", identifier(&column.name)));
+        let has_null = join(stored_key().map(|column| format!("{column} IS NULL")), " OR ");
+        let labels = join(nulls.labels.iter().map(|label| literal(label)), ", ");
+        let originals = |alias: &str| {
+            let meta = format!("{alias}.{}", identifier(META));
+            format!(
+                "list_sort([coalesce(entry->>'original', '') \
+                 FOR entry IN json_extract(CASE WHEN json_valid({meta}) THEN {meta} ELSE '{{}}' END, '$.changes[*]') \
+                 IF (entry->>'field') IN ({labels})])"
+            )
+        };
+        let (raw_id, Range { start, end }) =
+            (format!("CAST(stored.{} AS VARCHAR)", identifier(RAW_ID)), nulls.ids_under_key);
+        // Of rows whose key is partly NULL, two show that there are several. There may be millions.
+        format!(
+            "{select} SEMI JOIN {relation} AS incoming ON {same_key} AND {stored} = {incoming} WHERE {has_null} \
+             QUALIFY len({stored}) > 0 OR row_number() OVER (PARTITION BY {key}, {stored} \
+             ORDER BY {raw_id} BETWEEN '{start}' AND '{end}' DESC NULLS LAST, {raw_id} DESC) <= 2",
+            select = self.select_stored(table, columns),
+            relation = nulls.relation,
+            same_key = same_key(key, "IS NOT DISTINCT FROM"),
+            stored = originals("stored"),
+            incoming = originals("incoming"),
+            key = join(stored_key(), ", "),
+        )
+    }
+
+    pub fn delete_rows(&self, table: &Table, relation: &str) -> String {
+        format!("DELETE FROM {} AS stored WHERE {}", self.table(&table.name), is_listed(table, relation))
+    }
+
+    /// Copies some columns of the listed rows, which are about to be deleted, into the new table `copy`.
+    pub fn copy_rows(&self, table: &Table, columns: &[&str], relation: &str, copy: &TableName) -> String {
+        let columns = columns.iter().map(|name| format!("stored.{}", identifier(name)));
+        let query = format!(
+            "SELECT {} FROM {} AS stored WHERE {}",
+            join([format!("{} AS {ROW_HANDLE}", handle(table))].into_iter().chain(columns), ", "),
+            self.table(&table.name),
+            is_listed(table, relation)
+        );
+        self.create_as(copy, &query)
+    }
+
+    /// Inserts rows that take the flagged `inherited` columns, and all `user_columns`, from `copy`.
+    pub fn insert_heirs(
+        &self,
+        table: &Table,
+        columns: &[TableColumn],
+        inherited: &[usize],
+        user_columns: &[&str],
+        relation: &str,
+        copy: &TableName,
+    ) -> String {
+        let own = || columns.iter().enumerate().filter(|(_, column)| table.column(&column.name).is_some());
+        let own_values = own().map(|(index, column)| match inherited.contains(&index) {
+            true => format!(
+                "CASE WHEN incoming.{} THEN stored.{} ELSE {} END",
+                inherits_flag(index),
+                identifier(&column.name),
+                from_batch(column)
+            ),
+            false => from_batch(column),
+        });
+        let query = format!(
+            "SELECT {} FROM {relation} AS incoming JOIN {} AS stored USING ({ROW_HANDLE})",
+            join(own_values.chain(user_columns.iter().map(|name| format!("stored.{}", identifier(name)))), ", "),
+            self.table(copy)
+        );
+        let names = own().map(|(_, column)| column.name.as_str()).chain(user_columns.iter().copied());
+        self.insert(&table.name, names, &query)
+    }
+
+    fn select_stored(&self, table: &Table, columns: &[TableColumn]) -> String {
+        format!(
+            "SELECT {} AS {ROW_HANDLE}, {} FROM {} AS stored",
+            handle(table),
+            to_batch(columns),
+            self.table(&table.name)
+        )
+    }
+}
+
+/// What tells the rows of `stored` apart. A column named `rowid` hides DuckDB's own.
+fn handle(table: &Table) -> String {
+    match table.column("rowid") {
+        None => "stored.rowid".to_owned(),
+        Some(_) => format!("concat_ws(' ', stored.{RAW_ID}, stored.{EXTRACTED_AT}, stored.rowid)"),
+    }
+}
+
+fn is_listed(table: &Table, relation: &str) -> String {
+    format!("{} IN (SELECT {ROW_HANDLE} FROM {relation})", handle(table))
+}
+
+fn same_key(key: &[TableColumn], equals: &str) -> String {
+    join(
+        key.iter().map(|column| format!("stored.{} {equals} {}", identifier(&column.name), from_batch(column))),
+        " AND ",
+    )
+}

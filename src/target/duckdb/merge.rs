@@ -1,0 +1,82 @@
+//! Runs a merge. Usually that takes three statements: a lookup, a `DELETE` and an `INSERT`.
+
+use arrow::array::RecordBatch;
+
+use super::connection::Connection;
+use crate::error::Result;
+use crate::merge::{Heirs, Merger};
+use crate::plan::bookkeeping::{INTERNAL_SCHEMA, STAGING_PREFIX};
+use crate::plan::steps::{Merge, RowCounts};
+use crate::schema::metadata::META;
+use crate::schema::table::{Table, TableName};
+use crate::sql::NullKeys;
+
+impl Connection {
+    pub(super) fn merge(&self, merge: &Merge) -> Result<RowCounts> {
+        let Merge { table, rows, tombstones, .. } = merge;
+        let merger = Merger::new(merge)?;
+        let look_up = |table: Option<&Table>| table.map_or(Ok(Vec::new()), |table| self.look_up(table, merge, &merger));
+        let stored = look_up(merge.has_stored_rows.then_some(table))?;
+        let user_columns = merge.user_columns();
+        let resolution = merger.resolve(&stored, &look_up(tombstones.as_deref())?, !user_columns.is_empty())?;
+
+        let delete_replaced = || self.delete(table, resolution.replaced_rows.clone());
+        match resolution.heirs.as_ref() {
+            Some(heirs) => self.insert_heirs(merge, heirs, &user_columns, delete_replaced)?,
+            None => delete_replaced()?,
+        }
+        self.insert(table, &rows.columns, resolution.winners)?;
+        if let Some(tombstones) = tombstones {
+            self.delete(tombstones, resolution.replaced_tombstones)?;
+            self.insert(tombstones, &rows.columns, resolution.tombstones)?;
+        }
+        Ok(resolution.counts)
+    }
+
+    fn look_up(&self, table: &Table, merge: &Merge, merger: &Merger) -> Result<Vec<RecordBatch>> {
+        let columns = merger.lookup_columns();
+        let key = &columns[..merge.dedup.key.len()];
+        let upload = |batches: &[RecordBatch], extra: Option<&str>| {
+            let names = key.iter().map(|column| column.name.as_str()).chain(extra);
+            let indices = names.map(|name| batches[0].schema_ref().index_of(name)).collect::<Result<Vec<_>, _>>()?;
+            self.upload(batches.iter().map(|batch| batch.project(&indices)).collect::<Result<_, _>>()?)
+        };
+
+        let keys = upload(&merge.rows.batches, None)?;
+        let mut found = self.query_rows(&self.sql.lookup(table, &columns, key, &keys.sql), &columns)?;
+        let with_nulls = merger.rows_with_null_keys()?;
+        if !with_nulls.is_empty() {
+            let keys = upload(&with_nulls, Some(META))?;
+            let nulls =
+                NullKeys { relation: &keys.sql, labels: &merger.key_labels(), ids_under_key: &merge.ids_under_key };
+            found.extend(self.query_rows(&self.sql.lookup_null_keys(table, &columns, key, &nulls), &columns)?);
+        }
+        Ok(found)
+    }
+
+    fn delete(&self, table: &Table, handles: Option<RecordBatch>) -> Result<()> {
+        let Some(handles) = handles else { return Ok(()) };
+        let handles = self.upload(vec![handles])?;
+        self.execute(&self.sql.delete_rows(table, &handles.sql))
+    }
+
+    /// Inherited values stay in the database, whatever their type or size. They are set aside
+    /// before the `DELETE`, since a user's unique index would refuse an `INSERT` that came first.
+    fn insert_heirs(
+        &self,
+        Merge { table, rows, .. }: &Merge,
+        heirs: &Heirs,
+        user_columns: &[&str],
+        delete_replaced: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let copy = TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}replaced_{:016x}", fastrand::u64(..)));
+        let inherited = heirs.columns.iter().map(|&index| rows.columns[index].name.as_str());
+        let copied: Vec<&str> = inherited.chain(user_columns.iter().copied()).collect();
+        let relation = self.upload(vec![heirs.rows.clone()])?;
+
+        self.execute(&self.sql.copy_rows(table, &copied, &relation.sql, &copy))?;
+        delete_replaced()?;
+        self.execute(&self.sql.insert_heirs(table, &rows.columns, &heirs.columns, user_columns, &relation.sql, &copy))?;
+        self.execute(&self.sql.drop(&copy))
+    }
+}
