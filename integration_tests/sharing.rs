@@ -89,7 +89,7 @@ fn a_newer_sync_of_the_same_streams_fences_the_older_one_out() {
     older.send(&round(3, "fenced"));
     let run = older.finish();
 
-    assert_eq!(run.failure().failure_type, "transient_error");
+    run.assert_failure("system_error", &["newer sync"]);
     assert_eq!(run.checkpoints(), [1]);
     destination.sync(&streams(), &[]);
     assert_labels(&destination, [("append", "a b"), ("dedup", "a b")]);

@@ -61,11 +61,11 @@ fn an_integer_loads_up_to_the_limit_and_is_refused_past_it() {
 }
 
 #[test]
-fn a_string_that_holds_too_deep_json_is_only_a_bad_value() {
+fn a_string_that_holds_too_deep_json_stays_a_string() {
     let destination = capped_at_one_gib();
     let text = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     destination.sync(&[Stream::new("t").field("list", "array")], &[record("t", json!({"list": text}))]);
-    assert_eq!(destination.column("t", "_airbyte_meta->>'$.changes[0].change'"), ["NULLED"]);
+    assert_eq!(destination.column("t", "list"), [text]);
 }
 
 #[test]

@@ -149,8 +149,6 @@ fn offsets() {
 #[test]
 fn wrong_shapes_and_precision() {
     let wrong = [
-        ("array", "{}"),
-        ("object", "[]"),
         ("date", "{}"),
         ("timestamptz", "{}"),
         ("timestamp", "{}"),
@@ -164,7 +162,8 @@ fn wrong_shapes_and_precision() {
 
     let wrong = wrong.map(|(kind, sent)| (json!(kind), sent, None, WRONG_KIND));
     let precise = precise.map(|(kind, sent)| stored_as(kind, sent, sent));
-    assert_values(&[&wrong[..], &precise].concat());
+    let other_json = [stored_as("array", "{}", "{}"), stored_as("object", "[]", "[]")];
+    assert_values(&[&wrong[..], &other_json, &precise].concat());
 }
 
 #[test]

@@ -10,11 +10,11 @@ fn every_mode() -> [(Stream, &'static str); 7] {
     [
         (deduped("append").mode("append"), "a b c keyless keyless old"),
         (deduped("pyairbyte").mode("append").generations(1, 1, 1), "a b c keyless keyless old"),
-        (deduped("dedup"), "a c keyless"),
+        (deduped("dedup"), "a c keyless keyless"),
         (deduped("overwrite").overwrite(), "b c keyless"),
         (deduped("overwrite_dedup").mode("overwrite_dedup"), "c keyless"),
         (refresh(items("refresh"), 2), "a b c keyless keyless"),
-        (refresh(deduped("refresh_dedup"), 2), "a c keyless"),
+        (refresh(deduped("refresh_dedup"), 2), "a c keyless keyless"),
     ]
 }
 
@@ -155,7 +155,7 @@ fn its_rows_are_matched_by_key_and_ranked_by_cursor() {
     let destination = Destination::new();
     let columns = "id DECIMAL(38,9), version TIMESTAMP, label VARCHAR";
     create_python_table(&destination, "items", columns, "1, '2024-06-01 11:00:00', 'kept'");
-    // It left rows with a NULL key duplicated.
+    // Rows with a NULL key match nothing.
     destination.execute(
         "INSERT INTO items (id, version, label, _airbyte_meta)
          VALUES (2, '2024-06-01 11:00:00', 'old', '{}'), (NULL, NULL, 'old', '{}'), (NULL, NULL, 'old', '{}')",
@@ -172,7 +172,7 @@ fn its_rows_are_matched_by_key_and_ranked_by_cursor() {
         ],
     );
 
-    assert_eq!(labels(&destination, "items"), "a b kept");
+    assert_eq!(labels(&destination, "items"), "a b kept old old");
 }
 
 #[test]

@@ -186,18 +186,20 @@ fn an_overwrite_state_is_not_echoed_until_the_swap_is_committed() {
 }
 
 #[test]
-fn a_state_line_that_also_holds_a_deeply_nested_record_is_a_state() {
-    let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
-    let record = format!(r#""record":{{"stream":"items","data":{{"label":{nested}}},"emitted_at":1}}"#);
-    let state = |id| format!(r#""state":{{"id":{id},"data":{{}}}}"#);
-    let messages = [
-        line(format!(r#"{{"type":"STATE",{},{record}}}"#, state(1))),
-        line(format!(r#"{{{record},{},"type":"STATE"}}"#, state(2))),
-    ];
-    let destination = Destination::new();
+fn a_state_line_that_also_holds_a_deeply_nested_record_is_echoed_or_refused_by_the_limit() {
+    // At 200 the record's fields are within the limit, but the line is not.
+    for (depth, is_echoed) in [(100, true), (200, false), (100_000, false)] {
+        let nested = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        let record = format!(r#""record":{{"stream":"items","data":{{"label":{nested}}},"emitted_at":1}}"#);
+        let message = line(format!(r#"{{{record},"state":{{"id":1,"data":{{}}}},"type":"STATE"}}"#));
 
-    let run = destination.sync(&[items("items")], &messages);
+        let run = Destination::new().write(&[items("items")], &[message]);
 
-    assert_eq!(run.checkpoints(), [1, 2]);
-    assert_eq!(destination.count("items"), 0);
+        if is_echoed {
+            run.assert_success();
+            assert_eq!(run.checkpoints(), [1]);
+        } else {
+            run.assert_failure("config_error", &["200 levels"]);
+        }
+    }
 }

@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::plan::StreamPlan;
 use crate::plan::actions::Action;
 use crate::plan::columns::{Column, Source};
-use crate::plan::leftovers::Store;
 use crate::plan::steps::Step;
 use crate::protocol::output;
 use crate::schema::metadata::IS_DELETION;
@@ -71,12 +70,8 @@ fn changes(stream: &StreamPlan) -> Vec<String> {
     };
 
     let mut changes = told(Action::SetUp);
-    changes.extend(stream.leftovers.iter().map(|leftover| match &leftover.store {
-        Store::Journal(_) => "recover the rows that an earlier sync left in the journal".to_owned(),
-        Store::Table(table, _) => format!("recover the rows that an earlier sync left in {table}"),
-    }));
-    changes
-        .extend(told(Action::Finalize(no_rows())).iter().map(|change| format!("{change} when the stream is finished")));
+    changes.extend(stream.recovery_notes());
+    changes.extend(told(Action::Finalize(no_rows())));
     changes
 }
 

@@ -46,7 +46,7 @@ pub enum Event {
         stream: usize,
         count: u64,
     },
-    /// `named` lists the streams that it has an entry for.
+    /// `named` lists the streams that it holds something for.
     State {
         line: u64,
         scope: StateScope,
@@ -54,8 +54,8 @@ pub enum Event {
         blank_streams: usize,
         acknowledgement: Acknowledgement,
     },
-    /// Of a stream in the catalog, or of another.
-    Status(Option<usize>, Status),
+    /// With the stream's place, if it is in the catalog.
+    Status(StreamId, Option<usize>, Status),
     SourceError(Error),
     FatalLog,
 }
@@ -105,7 +105,10 @@ impl<'p> Decoder<'p> {
         match message {
             Message::Record(record) => self.take_record(&record, line, decoded)?,
             Message::State(state) => decoded.events.push(self.state_event(state, line)?),
-            Message::Status(id, status) => decoded.events.push(Event::Status(self.find(&id, line)?, status)),
+            Message::Status(id, status) => {
+                let stream = self.find(&id, line)?;
+                decoded.events.push(Event::Status(id, stream, status));
+            }
             Message::SourceError(error) => decoded.events.push(Event::SourceError(error)),
             Message::FatalLog => decoded.events.push(Event::FatalLog),
             Message::Stray => decoded.stray_lines.push(line),

@@ -82,8 +82,8 @@ impl fmt::Display for WriteMode {
         f.write_str(match self {
             Self::Append => "append",
             Self::Dedup(_) => "append and deduplicate",
-            Self::Replace(_, None) => "replace",
-            Self::Replace(_, Some(_)) => "replace and deduplicate",
+            Self::Replace(_, None) => "replace, once the stream is finished",
+            Self::Replace(_, Some(_)) => "replace and deduplicate, once the stream is finished",
         })
     }
 }

@@ -1,10 +1,11 @@
 //! Plans one stream: its columns, its mode, and how its tables are set up.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::bookkeeping::{KeyInUse, Pending, STAGING_PREFIX, StreamEntry};
 use super::columns::{Column, ColumnMapping};
-use super::leftovers::{Leftover, Recovery};
+use super::leftovers::{Leftover, Recovery, Store};
 use super::mode::{Dedup, WriteMode};
 use super::placement::Placement;
 use super::run_id::RunId;
@@ -34,6 +35,7 @@ pub struct StreamPlan {
     pub staged_rows: u64,
     /// The bookkeeping entry once set up.
     pub entry: Arc<StreamEntry>,
+    is_resumed: bool,
     pub(super) key: Option<KeyInUse>,
     pub(super) setup: Vec<Step>,
     /// Why the stream cannot be synced, although the others can.
@@ -56,14 +58,16 @@ impl StreamPlan {
         let contents = snapshot.contents.get(&name.key()).cloned().unwrap_or_default();
 
         let known_fields = old_entry.map_or(&[][..], |entry| &entry.fields);
-        let map_onto = |table, starts_afresh| ColumnMapping::new(config, known_fields, table, starts_afresh);
         let recovery = Recovery::new(old_entry, config, snapshot, |pending, staging| {
             ColumnMapping::new(config, known_fields, Some(staging), false)
                 .is_ok_and(|mapping| mapping.dedup(config) == pending.dedup)
         });
-        let mapping = match recovery.resumed {
-            Some((_, staging)) => map_onto(Some(staging), false)?,
-            None => map_onto(stored, config.replace.is_some() && contents.last_kept_id.is_none())?,
+        // The columns must suit all rows that stay, and so leftover ones too.
+        let kept_table = stored.filter(|_| config.replace.is_none() || contents.last_kept_id.is_some());
+        let kept_table = recovery.resumed.map(|(_, staging)| staging).or(kept_table);
+        let mapping = match with_leftovers(kept_table, &name, &recovery.leftovers) {
+            Some(kept) => ColumnMapping::new(config, known_fields, Some(&kept), false)?,
+            None => ColumnMapping::new(config, known_fields, stored, true)?,
         };
         let mode = WriteMode::new(config.replace, mapping.dedup(config));
 
@@ -149,6 +153,7 @@ impl StreamPlan {
             mode,
             columns: mapping.columns,
             replay_columns,
+            is_resumed: recovery.resumed.is_some(),
             leftovers: recovery.leftovers,
             destination: Arc::new(destination),
             stored_table: stored.cloned(),
@@ -168,11 +173,35 @@ impl StreamPlan {
         &self.entry.table
     }
 
+    /// What becomes of the rows that earlier syncs left.
+    pub fn recovery_notes(&self) -> impl Iterator<Item = String> {
+        let resumed = self.is_resumed.then(|| format!("resume the rows staged in {}", self.destination.name));
+        resumed.into_iter().chain(self.leftovers.iter().map(|leftover| match &leftover.store {
+            Store::Journal(_) => "recover the rows that an earlier sync left in the journal".to_owned(),
+            Store::Table(table, _) => format!("recover the rows that an earlier sync left in {table}"),
+        }))
+    }
+
     /// Names what the stream's replacement, if it has one, takes away.
     pub fn replacement_warnings(&self) -> Vec<String> {
         let replaced = self.stored_table.as_ref().filter(|_| self.config.replace.is_some());
         replaced.map_or_else(Vec::new, |old| replacement_warnings(old, &self.destination))
     }
+}
+
+/// The table as it would be with the leftovers' columns and rows. `None` if there is neither.
+fn with_leftovers<'t>(table: Option<&'t Table>, name: &TableName, leftovers: &[Leftover]) -> Option<Cow<'t, Table>> {
+    if leftovers.is_empty() {
+        return table.map(Cow::Borrowed);
+    }
+    let mut table = table.cloned().unwrap_or_else(|| Table::new(name.clone(), Vec::new()));
+    table.has_rows = true;
+    for column in leftovers.iter().flat_map(|leftover| &leftover.columns) {
+        if table.column(&column.name).is_none() {
+            table.set_column(column.clone());
+        }
+    }
+    Some(Cow::Owned(table))
 }
 
 fn check_table(config: &StreamConfig, stored: Option<&Table>) -> Result<()> {

@@ -14,7 +14,7 @@ pub struct State {
 /// Which earlier records a state covers.
 pub enum Scope {
     Stream(StreamId),
-    /// A `GLOBAL` or legacy state covers every stream, and may name some.
+    /// A `GLOBAL` or legacy state covers every stream, and may hold a state of their own for some.
     All(Vec<StreamId>),
 }
 
@@ -61,8 +61,8 @@ fn read_scope(state: Value) -> (Scope, usize) {
     // PyAirbyte spells the key with an underscore.
     let global = Some(state.get("global")).filter(|global| !global.is_null());
     let global = global.unwrap_or_else(|| state.get("global_"));
-    let entries = global.get("stream_states").items();
-    let blank = entries.iter().filter(|entry| entry.get("stream_state").is_null()).count();
-    let holds_nothing = blank == entries.len() && is_blank(global.get("shared_state")) && is_blank(state.get("data"));
-    (Scope::All(entries.into_iter().filter_map(described_stream).collect()), all_if(holds_nothing, blank))
+    let (blank, filled): (Vec<_>, Vec<_>) =
+        (global.get("stream_states").items().into_iter()).partition(|entry| entry.get("stream_state").is_null());
+    let holds_nothing = filled.is_empty() && is_blank(global.get("shared_state")) && is_blank(state.get("data"));
+    (Scope::All(filled.into_iter().filter_map(described_stream).collect()), all_if(holds_nothing, blank.len()))
 }

@@ -10,11 +10,12 @@ use super::Pipeline;
 use super::commit::Part;
 use super::stream::Health;
 use crate::decode::convert::Converter;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::merge::key_hashes;
 use crate::plan::actions::Action;
 use crate::plan::leftovers::{Leftover, Store};
 use crate::plan::mode::Dedup;
+use crate::protocol::output;
 use crate::schema::rows::{Rows, batch_bytes, raw_id};
 use crate::schema::table::TableColumn;
 
@@ -30,6 +31,7 @@ impl Pipeline<'_> {
     /// Replays what earlier syncs left, before any new row of the same stream.
     pub(super) fn recover(&mut self) -> Result<()> {
         for (stream, plan) in self.plan.streams.iter().enumerate() {
+            plan.recovery_notes().for_each(|note| output::info(format!("Stream {}: {note}.", plan.config.id)));
             for leftover in &plan.leftovers {
                 let outcome = self.replay(stream, leftover);
                 self.defer_if_unreadable(stream, outcome)?;
@@ -159,6 +161,6 @@ impl Pipeline<'_> {
 /// Why a replay stopped short.
 enum Stop {
     /// Only this stream is held up.
-    Unreadable(crate::error::Error),
-    Sync(crate::error::Error),
+    Unreadable(Error),
+    Sync(Error),
 }

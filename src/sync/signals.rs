@@ -5,6 +5,7 @@ use crate::decode::{Decoded, Event, StateScope};
 use crate::error::Error;
 use crate::plan::Plan;
 use crate::plan::completion::{StreamSignals, SyncSignals};
+use crate::protocol::catalog::StreamId;
 use crate::protocol::message::Status;
 
 #[derive(Default)]
@@ -12,7 +13,7 @@ pub struct Signals {
     streams: Vec<StreamSignals>,
     /// The first, as later ones tend to sum up or follow from it.
     source_error: Option<Error>,
-    has_incomplete_stream: bool,
+    incomplete_stream: Option<StreamId>,
     has_fatal_log: bool,
     has_statuses: bool,
     /// A record arrived, or a state that a Clear would not send.
@@ -50,9 +51,11 @@ impl Signals {
                     StateScope::Nothing => {}
                 }
             }
-            Event::Status(stream, status) => {
+            Event::Status(id, stream, status) => {
                 self.has_statuses = true;
-                self.has_incomplete_stream |= *status == Status::Incomplete;
+                if *status == Status::Incomplete {
+                    self.incomplete_stream.get_or_insert_with(|| id.clone());
+                }
                 stream.inspect(|&stream| self.streams[stream].status = Some(*status));
             }
             Event::SourceError(error) => drop(self.source_error.get_or_insert_with(|| error.clone())),
@@ -62,8 +65,9 @@ impl Signals {
 
     /// The source's own account of its failure. In a pipe nobody else shows it.
     pub fn source_error(&self) -> Option<Error> {
-        let incomplete = || Error::transient("The source failed: it reported a stream as INCOMPLETE. See its log.");
-        self.source_error.clone().or_else(|| self.has_incomplete_stream.then(incomplete))
+        let incomplete =
+            |id| Error::transient(format!("The source failed: it reported stream {id} as INCOMPLETE. See its log."));
+        self.source_error.clone().or_else(|| self.incomplete_stream.as_ref().map(incomplete))
     }
 
     pub fn of_stream(&self, stream: usize) -> StreamSignals {

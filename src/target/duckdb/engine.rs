@@ -103,7 +103,9 @@ fn fit_resources(connection: &Connection, options: &EngineOptions, bytes_per_thr
 }
 
 fn set(connection: &Connection, config_key: &str, name: &str, value: &str) -> Result<()> {
-    connection.execute_batch(&format!("SET {} = {}", identifier(name), literal(value))).map_err(|error| {
+    // Each writer has a connection of its own, which a setting of this session alone would not reach.
+    let run = |scope: &str| connection.execute_batch(&format!("SET {scope} {} = {}", identifier(name), literal(value)));
+    run("GLOBAL").or_else(|_| run("SESSION")).map_err(|error| {
         let cause = error.to_string();
         Error::config(format!("DuckDB refused {config_key} ({}). Correct or remove that key.", first_line(&cause)))
     })
