@@ -87,8 +87,16 @@ pub fn tables(
         let actual: String = stored.iter().map(describe_stored).collect();
         let expected: String =
             table.rows.iter().map(|row| describe(&row.cells, &row.changes, row.generation)).collect();
-        let has_right_rows = actual == expected || !table.is_settled();
-        expect(has_right_rows, Some(name), || format!("it holds\n{actual}but the model has\n{expected}"))?;
+        let without = |these: &str, those: &str| -> String {
+            these.split_inclusive('\n').filter(|row| !those.contains(row)).collect()
+        };
+        expect(actual == expected || !table.is_settled(), Some(name), || {
+            format!(
+                "only it has\n{}and only the model has\n{}",
+                without(&actual, &expected),
+                without(&expected, &actual)
+            )
+        })?;
         let has_right_columns =
             if table.is_fresh { *columns == table.columns } else { columns.is_superset(&table.columns) };
         expect(has_right_columns, Some(name), || format!("its columns are {columns:?}, not {:?}", table.columns))?;

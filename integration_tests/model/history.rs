@@ -142,6 +142,7 @@ impl Sync {
             Event::Record { stream, data, emitted_at, nulled_by_source } => {
                 is_shown(stream).then(|| format!("    {stream} {data} at {emitted_at}, nulled {nulled_by_source:?}"))
             }
+            Event::State { stream: None, .. } if only.is_some() => None,
             Event::State { stream: Some(stream), .. }
             | Event::BlankState { stream, .. }
             | Event::Status { stream, .. }

@@ -19,8 +19,8 @@ pub struct Row {
     pub sync: i64,
     pub emitted_at: i64,
     pub is_deletion: bool,
-    /// The cursor column, if this is a soft deletion that took its value from the row before.
-    pub inherited_cursor: Option<&'static str>,
+    /// A soft deletion that came without a cursor, whichever it shows now.
+    pub lacked_cursor: bool,
 }
 
 #[derive(PartialEq)]
@@ -29,6 +29,7 @@ pub enum Cursor {
     Null,
     Number(i64),
     Instant(i64),
+    Text,
 }
 
 impl Row {
@@ -40,7 +41,7 @@ impl Row {
             sync,
             emitted_at,
             is_deletion: data[DELETED_AT].as_str().is_some_and(|mark| !mark.is_empty()),
-            inherited_cursor: None,
+            lacked_cursor: false,
         };
         for &(field, declared) in stream.fields.iter().filter(|(field, _)| !data[field].is_null()) {
             let sent = &data[field];
@@ -74,7 +75,7 @@ impl Row {
     pub fn outlasts(&self, newcomer: &Self, cursor: Option<&str>) -> bool {
         let order = match cursor.map(|column| (self.cursor(column), newcomer.cursor(column))) {
             None | Some((Cursor::Null, Cursor::Null)) => Ordering::Equal,
-            Some((Cursor::Number(_) | Cursor::Instant(_), Cursor::Null)) => Ordering::Greater,
+            Some((Cursor::Number(_) | Cursor::Instant(_) | Cursor::Text, Cursor::Null)) => Ordering::Greater,
             Some((Cursor::Number(own), Cursor::Number(other)) | (Cursor::Instant(own), Cursor::Instant(other))) => {
                 own.cmp(&other)
             }
@@ -84,14 +85,14 @@ impl Row {
     }
 
     fn cursor(&self, column: &str) -> Cursor {
-        let Some(cell) = self.cells.get(column).filter(|_| self.inherited_cursor != Some(column)) else {
-            let is_really_null = !self.is_deletion && !self.changes.contains_key(column);
+        let Some(cell) = self.cells.get(column).filter(|_| !self.lacked_cursor) else {
+            let is_really_null = !self.is_deletion && !self.lacked_cursor && !self.changes.contains_key(column);
             return if is_really_null { Cursor::Null } else { Cursor::Unreadable };
         };
         let text = cell.as_str().map_or(cell.to_string(), str::to_owned);
         let instant =
             DateTime::parse_from_rfc3339(&text).or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}Z")));
-        let instant = instant.map_or(Cursor::Unreadable, |instant| Cursor::Instant(instant.timestamp()));
+        let instant = instant.map_or(Cursor::Text, |instant| Cursor::Instant(instant.timestamp()));
         text.parse().map_or(instant, Cursor::Number)
     }
 
@@ -106,7 +107,6 @@ impl Row {
                 self.cells.remove(&column);
                 self.cells.extend(previous.cells.get(&column).map(|value| (column.clone(), value.clone())));
                 self.changes.extend(previous.changes.get(&column).map(|change| (column.clone(), change.clone())));
-                self.inherited_cursor = self.inherited_cursor.or(stream.cursor.filter(|cursor| *cursor == column));
             }
         }
     }

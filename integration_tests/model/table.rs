@@ -16,6 +16,8 @@ pub struct Table {
     pub is_fresh: bool,
     /// Acknowledged rows that a killed or unfinished sync left, oldest first.
     leftovers: Vec<Delivery>,
+    /// Leftovers went elsewhere than they were bound for, so the result depends on how far their sync had got.
+    is_in_doubt: bool,
     was_overwritten: bool,
     /// The key that rows were last merged by, and the first sync that did so.
     key_in_use: Option<(&'static [&'static str], i64)>,
@@ -37,6 +39,8 @@ struct Delivery {
     replacement: Option<Replacement>,
     deduplicates: bool,
     soft_deletes: bool,
+    /// It is written to the table as it goes, so a kill leaves any part of it there.
+    is_partly_written: bool,
     rows: Vec<Row>,
 }
 
@@ -51,13 +55,14 @@ impl Table {
     pub fn receive(&mut self, sync: &Sync, stream: &Configured, visible_rows: usize) -> Outcome {
         let delivery = Delivery::new(sync, stream);
         self.is_fresh = false;
-        self.recover(&delivery);
+        let mut deliveries = self.recover(&delivery);
         let Some(replacement) = delivery.replacement else {
             self.was_overwritten = false;
+            deliveries.push(delivery);
             if sync.ending == Ending::Killed {
-                self.leftovers.push(delivery);
+                self.leftovers = deliveries;
             } else {
-                self.add(delivery);
+                self.add_all(deliveries);
             }
             return Outcome::Written;
         };
@@ -65,7 +70,7 @@ impl Table {
         let old_rows = if self.is_settled() { self.rows.len() } else { visible_rows };
         let replaced = self.replaced(replacement, &delivery);
         let is_partial_read = stream.overwrites() && stream.is_incremental && stream.cursor.is_some();
-        let has_resumed_rows = self.leftovers.iter().any(|left| left.replacement == Some(replacement));
+        let has_resumed_rows = self.leftovers.iter().any(|left| !replacement.supersedes(left) && !left.rows.is_empty());
         let is_finished = match finish_of(sync, stream) {
             _ if is_partial_read && old_rows > 0 && !sync.allows_unconfirmed => return Outcome::Failed,
             Finish::Confirmed => true,
@@ -89,44 +94,56 @@ impl Table {
         !self.leftovers.is_empty()
     }
 
-    /// False while a killed append or merge has rows that may or may not have reached the table.
+    /// Whether the rules fix the table's rows.
     pub fn is_settled(&self) -> bool {
-        self.leftovers.iter().all(|left| left.replacement.is_some() || left.rows.is_empty())
+        !self.is_in_doubt && self.leftovers.iter().all(|left| !left.is_partly_written)
     }
 
-    /// Applies the leftovers, but for those that the next delivery resumes or supersedes.
-    fn recover(&mut self, next: &Delivery) {
-        for left in std::mem::take(&mut self.leftovers) {
-            match next.replacement {
-                Some(next) if left.replacement == Some(next) || next.supersedes(&left) => self.leftovers.push(left),
-                _ => self.add(left),
-            }
+    /// Leftovers join the next delivery, unless that supersedes them. Returns those that it takes along at once.
+    fn recover(&mut self, next: &Delivery) -> Vec<Delivery> {
+        let is_superseded = |left: &Delivery| next.replacement.is_some_and(|next| next.supersedes(left));
+        for left in self.leftovers.iter().filter(|left| !is_superseded(left)) {
+            let is_merged_elsewhere = left.deduplicates
+                && (left.replacement != next.replacement || (left.replacement.is_some() && left.rule() != next.rule()));
+            let mixes_generations = next.replacement.is_some() && left.stream.generation != next.stream.generation;
+            self.is_in_doubt |= is_merged_elsewhere || mixes_generations;
         }
+        self.leftovers.extract_if(.., |_| next.replacement.is_none()).collect()
     }
 
     fn replaced(&self, replacement: Replacement, delivery: &Delivery) -> Self {
         let mut table = Self { was_overwritten: replacement == Replacement::ByMode, ..self.clone() };
+        let mut resumed = std::mem::take(&mut table.leftovers);
+        resumed.retain(|left| !replacement.supersedes(left));
         table.rows.retain(|row| replacement.keeps(row));
+        table.is_in_doubt &= replacement != Replacement::ByMode;
         if table.rows.is_empty() {
             table.columns.clear();
-            table.is_fresh = !self.has_leftovers();
+            table.is_fresh = resumed.is_empty() && !table.is_in_doubt;
         }
-        let resumed = std::mem::take(&mut table.leftovers).into_iter().filter(|left| !replacement.supersedes(left));
-        resumed.chain([delivery.clone()]).for_each(|delivery| table.add(delivery));
+        table.add_all(resumed.into_iter().chain([delivery.clone()]));
         table
     }
 
-    fn add(&mut self, delivery: Delivery) {
-        let Delivery { stream, sync, .. } = &delivery;
+    /// A hard deletion counts for as long as the rule stays the same.
+    fn add_all(&mut self, deliveries: impl IntoIterator<Item = Delivery>) {
+        let deliveries = Vec::from_iter(deliveries);
+        for alike in deliveries.chunk_by(|one, other| one.rule() == other.rule()) {
+            let mut deletions = Vec::new();
+            alike.iter().for_each(|delivery| self.add(delivery, &mut deletions));
+        }
+    }
+
+    fn add(&mut self, delivery: &Delivery, deletions: &mut Vec<Row>) {
+        let Delivery { stream, sync, .. } = delivery;
         self.columns.extend(stream.fields.iter().map(|(field, _)| field.to_lowercase()));
         let unchanged_key = self.key_in_use.filter(|(key, _)| *key == stream.key);
         self.key_in_use = delivery.deduplicates.then(|| unchanged_key.unwrap_or((stream.key, *sync)));
 
-        let mut deletions = Vec::new();
         for row in &delivery.rows {
             match row.key(stream.key).filter(|_| delivery.deduplicates) {
-                Some(key) => self.merge(row.clone(), &key, &delivery, &mut deletions),
-                None => self.rows.push(row.clone()),
+                Some(key) => self.merge(row.clone(), &key, delivery, deletions),
+                None => self.rows.push(Row { is_deletion: false, ..row.clone() }),
             }
         }
         self.rows.sort_by_key(Row::serial);
@@ -151,8 +168,10 @@ impl Table {
         } else if newcomer.is_deletion && !delivery.soft_deletes {
             deletions.push(newcomer);
         } else {
+            let lacked_cursor =
+                newcomer.is_deletion && stream.cursor.is_some_and(|cursor| !newcomer.cells.contains_key(cursor));
             stored.inspect(|previous| newcomer.inherit(previous, stream));
-            self.rows.push(newcomer);
+            self.rows.push(Row { is_deletion: false, lacked_cursor, ..newcomer });
         }
     }
 }
@@ -168,12 +187,18 @@ impl Replacement {
     fn supersedes(self, left: &Delivery) -> bool {
         match self {
             Self::ByMode => true,
-            Self::ByGeneration { minimum, .. } => Some(minimum) > left.stream.generation,
+            Self::ByGeneration { minimum, current } => {
+                !(minimum..=current).contains(&left.stream.generation.unwrap_or(0))
+            }
         }
     }
 }
 
 impl Delivery {
+    fn rule(&self) -> Option<(&[&str], Option<&str>, bool)> {
+        self.deduplicates.then_some((self.stream.key, self.stream.cursor, self.soft_deletes))
+    }
+
     fn new(sync: &Sync, stream: &Configured) -> Self {
         let replacement = match stream.generation {
             _ if stream.overwrites() => Some(Replacement::ByMode),
@@ -194,6 +219,7 @@ impl Delivery {
             replacement,
             deduplicates: stream.mode.ends_with("_dedup") || (stream.overwrites() && sync.dedup_on_overwrite),
             soft_deletes: sync.soft_deletes,
+            is_partly_written: replacement.is_none(),
             rows: rows.collect(),
         }
     }

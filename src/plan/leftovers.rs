@@ -46,7 +46,11 @@ fn fate(staged: Option<Replace>, staged_generation: Option<i64>, current: Option
     match (staged, current) {
         (Some(Replace::ByMode), _) => Fate::Discard,
         (_, Some(Replace::ByMode)) => Fate::Supersede,
-        (_, Some(Replace::ByGeneration { minimum, .. })) if minimum > staged_generation.unwrap_or(0) => Fate::Supersede,
+        (_, Some(Replace::ByGeneration { minimum, current }))
+            if !(minimum..=current).contains(&staged_generation.unwrap_or(0)) =>
+        {
+            Fate::Supersede
+        }
         _ => Fate::Replay,
     }
 }
@@ -130,6 +134,7 @@ mod tests {
             (dedup, Some(5), refresh(5, 5), Replay),
             (dedup, Some(5), refresh(6, 6), Supersede),
             (dedup, None, refresh(1, 1), Supersede),
+            (dedup, Some(5), refresh(1, 1), Supersede),
             (dedup, None, overwrite, Supersede),
         ] {
             assert_eq!(fate(staged, generation, current), expected, "{staged:?}, then {current:?}");
