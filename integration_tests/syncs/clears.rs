@@ -52,9 +52,11 @@ fn blank_states_of_every_form_empty_the_tables() {
 fn a_sync_that_only_resembles_a_clear_empties_nothing() {
     let blank = NAMES.map(|name| state_with(name, json!({})));
     let closing = NAMES.map(|name| state_with(name, json!({"__ab_no_cursor_state_message": true})));
+    let resumable = cleared().map(|stream| stream.set("/stream/is_resumable", true));
     let too_few = global_state_of(1, &[("a", Value::Null), ("b", Value::Null), ("c", json!({"lsn": 4}))]);
     let cases = [
         ("closing states", cleared().into(), closing.into()),
+        ("a source's own empty state", resumable.into(), blank.to_vec()),
         ("too few null entries", cleared().into(), vec![too_few]),
         ("a stream that appends", [&cleared()[..], &[items("other")]].concat(), blank.to_vec()),
         ("a record", cleared().to_vec(), [&blank[..], &[item("appended", 1, 1, "old")]].concat()),
@@ -133,4 +135,14 @@ fn a_clear_also_removes_rows_that_a_killed_sync_acknowledged() {
     destination.sync(&streams, &[]);
 
     assert_labels(&destination, [("appended", ""), ("merged", "")]);
+}
+
+#[test]
+fn a_clear_of_an_incremental_stream_is_no_partial_read() {
+    let destination = Destination::on_platform();
+    fill(&destination);
+
+    destination.sync(&[items("merged").cursor("version").mode("overwrite")], &[]);
+
+    assert_eq!(destination.count("merged"), 0);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::SyncFiles;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::StreamPlan;
 use crate::plan::actions::Action;
 use crate::plan::columns::{Column, Source};
@@ -27,8 +27,12 @@ pub fn run(files: &SyncFiles) -> Result<()> {
         output::info(format!("\nStream {} -> table {}", stream.config.id, stream.table_name()));
         describe(stream).iter().for_each(|line| output::info(format!("  {line}")));
     }
-    let refusal = plan.streams.iter().find_map(|stream| Some(stream.refusal.clone()?.in_stream(&stream.config.id)));
+    let refusal = plan.streams.iter().find_map(|stream| Some(refusal(stream)?.in_stream(&stream.config.id)));
     refusal.map_or(Ok(()), Err)
+}
+
+fn refusal(stream: &StreamPlan) -> Option<Error> {
+    stream.refusal.clone().or_else(|| stream.check_whole_read().err())
 }
 
 fn describe(stream: &StreamPlan) -> Vec<String> {
@@ -45,7 +49,7 @@ fn describe(stream: &StreamPlan) -> Vec<String> {
         let line = format!("  {:width$}  {:13}  {}", column.name, column.column_type.to_string(), origin(column));
         line.trim_end().to_owned()
     }));
-    if let Some(refusal) = &stream.refusal {
+    if let Some(refusal) = refusal(stream) {
         lines.push(format!("Refused: {refusal}"));
         return lines;
     }

@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::protocol::catalog::StreamId;
 use crate::protocol::message::{Message, MessageReader, Record, Status};
-use crate::protocol::state::{Acknowledgement, Scope, State};
+use crate::protocol::state::{Acknowledgement, Content, Scope, State};
 
 /// What one block held. Streams are given by their place in the plan.
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub enum Event {
         line: u64,
         scope: StateScope,
         named: Vec<usize>,
-        blank_streams: usize,
+        content: Content,
         acknowledgement: Acknowledgement,
     },
     /// With the stream's place, if it is in the catalog.
@@ -138,7 +138,7 @@ impl<'p> Decoder<'p> {
     }
 
     fn state_event(&self, state: State, line: u64) -> Result<Event> {
-        let State { scope, blank_streams, acknowledgement } = state;
+        let State { scope, content, acknowledgement } = state;
         let (scope, named) = match scope {
             Scope::Stream(id) => match self.find(&id, line)? {
                 Some(stream) => (StateScope::Stream(stream), vec![stream]),
@@ -146,7 +146,7 @@ impl<'p> Decoder<'p> {
             },
             Scope::All(ids) => (StateScope::All, ids.iter().filter_map(|id| self.find(id, line).ok()?).collect()),
         };
-        Ok(Event::State { line, scope, named, blank_streams, acknowledgement })
+        Ok(Event::State { line, scope, named, content, acknowledgement })
     }
 
     fn find(&self, id: &StreamId, line: u64) -> Result<Option<usize>> {

@@ -47,7 +47,10 @@ impl StreamPlan {
     pub fn completion(&self, stream: StreamSignals, sync: SyncSignals) -> Completion {
         let WriteMode::Replace(replace, _) = self.mode else { return Completion::Finished };
         let is_allowed = self.config.allows_unconfirmed_overwrite;
-        if stream.status == Some(Status::Complete) {
+        // A Clear may keep the stream's incremental mode.
+        if let (Err(error), false) = (self.check_whole_read(), sync.is_under_platform && sync.is_blank) {
+            Completion::Unfinished(error)
+        } else if stream.status == Some(Status::Complete) {
             Completion::Finished
         } else if replace != Replace::ByMode || sync.has_statuses || !sync.has_ended_cleanly {
             self.unfinished("input ended without its COMPLETE status. Fix the source's failure and run the sync again.")
@@ -98,7 +101,7 @@ impl StreamPlan {
     }
 
     /// Refuses an overwrite by a source that sends only what changed since its saved state.
-    pub(super) fn check_whole_read(&self) -> Result<(), Error> {
+    pub fn check_whole_read(&self) -> Result<(), Error> {
         if !self.config.is_partial_read || self.config.allows_unconfirmed_overwrite || self.stored_rows == 0 {
             return Ok(());
         }

@@ -27,6 +27,7 @@ pub enum Store {
 pub(super) struct Recovery<'a> {
     /// Those that still hold rows, to be replayed or else dropped when this sync's replacement commits.
     pub kept: Vec<Pending>,
+    /// In order of arrival.
     pub leftovers: Vec<Leftover>,
     /// The tables of an overwrite, whose rows were never acknowledged.
     pub discarded: Vec<TableName>,
@@ -64,6 +65,7 @@ impl<'a> Recovery<'a> {
         is_same_rule: impl Fn(&Pending, &Table) -> bool,
     ) -> Self {
         let mut recovery = Self::default();
+        let mut owners: Vec<&Pending> = Vec::new();
         let stored = |name: &Option<TableName>| snapshot.table(name.as_ref()?);
         for pending in entry.iter().flat_map(|entry| &entry.pending) {
             let (unmerged, mut staging) = (stored(&pending.unmerged), stored(&pending.staging));
@@ -74,19 +76,28 @@ impl<'a> Recovery<'a> {
                 }
                 Fate::Supersede => {}
                 Fate::Replay => {
-                    let is_first = recovery.resumed.is_none() && recovery.leftovers.is_empty();
-                    let is_resumable = is_first && pending.replace == config.replace;
+                    // Its sync replayed earlier leftovers into its tables, so those hold rows older than what remains of them.
+                    let was_replayed =
+                        |earlier: &&Pending| fate(earlier.replace, earlier.generation, pending.replace) == Fate::Replay;
+                    let place = owners.iter().position(was_replayed).unwrap_or(owners.len());
+                    let is_resumable = place == 0 && recovery.resumed.is_none() && pending.replace == config.replace;
                     if let Some(table) = staging.take_if(|table| is_resumable && is_same_rule(pending, table)) {
                         recovery.resumed = Some((pending, table));
                     }
-                    let tables = [(unmerged, None), (staging, pending.copied_through.clone())];
-                    let tables = tables.into_iter().filter_map(|(table, after)| {
-                        Some((Store::Table(table?.name.clone(), after), table?.columns().cloned().collect()))
-                    });
-                    let journal = (snapshot.journal_rows.contains_key(&pending.id))
-                        .then(|| (Store::Journal(pending.id.clone()), pending.journal_columns()));
-                    let leftover = |(store, columns)| Leftover { store, columns, dedup: pending.dedup.clone() };
-                    recovery.leftovers.extend(tables.chain(journal).map(leftover));
+
+                    let leftover = |store, columns| Leftover { store, columns, dedup: pending.dedup.clone() };
+                    for (table, after) in [(staging, pending.copied_through.clone()), (unmerged, None)] {
+                        let Some(table) = table else { continue };
+                        let store = Store::Table(table.name.clone(), after);
+                        recovery.leftovers.insert(place, leftover(store, table.columns().cloned().collect()));
+                        owners.insert(place, pending);
+                    }
+                    if snapshot.journal_rows.contains_key(&pending.id) {
+                        recovery
+                            .leftovers
+                            .push(leftover(Store::Journal(pending.id.clone()), pending.journal_columns()));
+                        owners.push(pending);
+                    }
                 }
             }
             let name = |table: &Table| table.name.clone();

@@ -38,7 +38,7 @@ pub struct StreamPlan {
     is_resumed: bool,
     pub(super) key: Option<KeyInUse>,
     pub(super) setup: Vec<Step>,
-    /// Why the stream cannot be synced, although the others can.
+    /// Why the target cannot take the stream, although it can take the others.
     pub refusal: Option<Error>,
     pub warnings: Vec<String>,
 }
@@ -147,7 +147,7 @@ impl StreamPlan {
             setup.push(Step::SaveEntry(Arc::clone(&entry)));
         }
 
-        let mut plan = Self {
+        Ok(Self {
             run,
             config: config.clone(),
             mode,
@@ -164,9 +164,7 @@ impl StreamPlan {
             setup,
             refusal: None,
             warnings: warning.into_iter().chain(mapping.warnings).collect(),
-        };
-        plan.refusal = plan.check_whole_read().err();
-        Ok(plan)
+        })
     }
 
     pub fn table_name(&self) -> &TableName {

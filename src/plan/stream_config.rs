@@ -22,6 +22,7 @@ pub struct StreamConfig {
     pub replace: Option<Replace>,
     /// An overwrite by a source that resumes from a cursor.
     pub is_partial_read: bool,
+    pub is_resumable: bool,
     pub allows_unconfirmed_overwrite: bool,
     pub generation: Option<i64>,
     pub sync_id: i64,
@@ -179,6 +180,7 @@ impl StreamConfig {
             is_dedup,
             deletion_mode: options.cdc_deletion_mode,
             is_partial_read: replace == Some(Replace::ByMode) && is_resumed_from_cursor,
+            is_resumable: stream.is_resumable == Some(true),
             allows_unconfirmed_overwrite: options.allow_unconfirmed_overwrite,
             generation: configured.generation_id,
             sync_id: configured.sync_id.unwrap_or(0),

@@ -41,6 +41,7 @@ pub struct Stream {
     #[serde(default)]
     pub json_schema: serde_json::Value,
     pub source_defined_primary_key: Option<Vec<FieldPath>>,
+    pub is_resumable: Option<bool>,
     pub source_defined_cursor: Option<bool>,
     pub default_cursor_field: Option<FieldPath>,
 }

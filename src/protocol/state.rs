@@ -6,8 +6,7 @@ use super::message::{Line, described_stream};
 
 pub struct State {
     pub scope: Scope,
-    /// How many streams' states it leaves blank, as those of a Clear do. `usize::MAX` if it holds nothing at all.
-    pub blank_streams: usize,
+    pub content: Content,
     pub acknowledgement: Acknowledgement,
 }
 
@@ -16,6 +15,18 @@ pub enum Scope {
     Stream(StreamId),
     /// A `GLOBAL` or legacy state covers every stream, and may hold a state of their own for some.
     All(Vec<StreamId>),
+}
+
+/// How much a state holds. A Clear is known by what its states lack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Nothing,
+    /// A stream's state of `{}`, which the platform makes up for a stream that cannot resume.
+    EmptyObject,
+    /// With the number of its entries that are null.
+    Something {
+        null_entries: usize,
+    },
 }
 
 /// The message to echo, up to where its record count goes.
@@ -38,8 +49,8 @@ impl State {
         copy_members(&envelope, "state", line, &mut text);
         text.push_str(r#""state":{"#);
         copy_members(&state.members(), "destinationStats", line, &mut text);
-        let (scope, blank_streams) = read_scope(state);
-        Ok(Self { scope, blank_streams, acknowledgement: Acknowledgement(text) })
+        let (scope, content) = read_scope(state);
+        Ok(Self { scope, content, acknowledgement: Acknowledgement(text) })
     }
 }
 
@@ -50,13 +61,17 @@ fn copy_members(members: &[Member], except: &str, line: Line, out: &mut String) 
     }
 }
 
-fn read_scope(state: Value) -> (Scope, usize) {
+fn read_scope(state: Value) -> (Scope, Content) {
     let is_blank = |part: Value| part.is_null() || (part.kind == Kind::Object && part.members().is_empty());
-    let all_if = |holds_nothing: bool, otherwise| if holds_nothing { usize::MAX } else { otherwise };
 
     let is_per_stream = state.get("type").as_string().is_none_or(|kind| kind == "STREAM");
     if is_per_stream && let Some(stream) = described_stream(state.get("stream")) {
-        return (Scope::Stream(stream), all_if(is_blank(state.get("stream").get("stream_state")), 0));
+        let content = match state.get("stream").get("stream_state") {
+            part if part.is_null() => Content::Nothing,
+            part if is_blank(part) => Content::EmptyObject,
+            _ => Content::Something { null_entries: 0 },
+        };
+        return (Scope::Stream(stream), content);
     }
     // PyAirbyte spells the key with an underscore.
     let global = Some(state.get("global")).filter(|global| !global.is_null());
@@ -64,5 +79,6 @@ fn read_scope(state: Value) -> (Scope, usize) {
     let (blank, filled): (Vec<_>, Vec<_>) =
         (global.get("stream_states").items().into_iter()).partition(|entry| entry.get("stream_state").is_null());
     let holds_nothing = filled.is_empty() && is_blank(global.get("shared_state")) && is_blank(state.get("data"));
-    (Scope::All(filled.into_iter().filter_map(described_stream).collect()), all_if(holds_nothing, blank.len()))
+    let content = if holds_nothing { Content::Nothing } else { Content::Something { null_entries: blank.len() } };
+    (Scope::All(filled.into_iter().filter_map(described_stream).collect()), content)
 }

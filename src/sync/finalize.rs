@@ -11,7 +11,7 @@ use crate::protocol::output;
 
 impl Pipeline<'_> {
     pub(super) fn finalize(&mut self, end_of_input: &EndOfInput) -> Result<()> {
-        let sync_signals = self.signals.of_sync(self.plan, end_of_input.is_ok());
+        let sync_signals = self.signals.of_sync(end_of_input.is_ok());
         let completions: Vec<Completion> = (self.plan.streams.iter().enumerate())
             .map(|(stream, plan)| plan.completion(self.signals.of_stream(stream), sync_signals))
             .collect();

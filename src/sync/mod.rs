@@ -56,7 +56,7 @@ struct Pipeline<'p> {
     timers: Timers,
     states: StateTracker<WaitingState>,
     spool: Spool,
-    signals: Signals,
+    signals: Signals<'p>,
     summary: Summary,
     progress: &'p Progress,
 }
@@ -86,7 +86,7 @@ pub fn run(config: &Config, streams: &[StreamConfig]) -> Result<()> {
         timers: Timers::start(),
         states: StateTracker::new(plan.streams.len()),
         spool: Spool::new(config.engine.temp_directory.clone().unwrap_or_else(std::env::temp_dir)),
-        signals: Signals::new(plan.streams.len()),
+        signals: Signals::new(&plan),
         summary: Summary::new(plan.streams.len()),
         progress: &progress,
     };

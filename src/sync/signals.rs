@@ -7,9 +7,10 @@ use crate::plan::Plan;
 use crate::plan::completion::{StreamSignals, SyncSignals};
 use crate::protocol::catalog::StreamId;
 use crate::protocol::message::Status;
+use crate::protocol::state::Content;
 
-#[derive(Default)]
-pub struct Signals {
+pub struct Signals<'p> {
+    plan: &'p Plan,
     streams: Vec<StreamSignals>,
     /// The first, as later ones tend to sum up or follow from it.
     source_error: Option<Error>,
@@ -22,9 +23,19 @@ pub struct Signals {
     has_stray_lines: bool,
 }
 
-impl Signals {
-    pub fn new(stream_count: usize) -> Self {
-        Self { streams: vec![StreamSignals::default(); stream_count], ..Self::default() }
+impl<'p> Signals<'p> {
+    pub fn new(plan: &'p Plan) -> Self {
+        Self {
+            plan,
+            streams: vec![StreamSignals::default(); plan.streams.len()],
+            source_error: None,
+            incomplete_stream: None,
+            has_fatal_log: false,
+            has_statuses: false,
+            has_content: false,
+            has_events: false,
+            has_stray_lines: false,
+        }
     }
 
     pub fn note(&mut self, decoded: &Decoded) {
@@ -41,9 +52,8 @@ impl Signals {
                 self.streams[*stream].has_records = true;
                 self.streams[*stream].has_closing_state = false;
             }
-            Event::State { scope, named, blank_streams, .. } => {
-                // A Clear's catalog holds just the cleared streams, but its state may spell their names differently.
-                self.has_content |= *blank_streams < self.streams.len();
+            Event::State { scope, named, content, .. } => {
+                self.has_content |= !self.may_be_a_clears(*scope, *content);
                 named.iter().for_each(|&stream| self.streams[stream].has_own_state = true);
                 match *scope {
                     StateScope::Stream(stream) => self.streams[stream].has_closing_state = true,
@@ -63,6 +73,16 @@ impl Signals {
         }
     }
 
+    fn may_be_a_clears(&self, scope: StateScope, content: Content) -> bool {
+        match (scope, content) {
+            (StateScope::Nothing, _) | (_, Content::Nothing) => true,
+            (StateScope::Stream(stream), Content::EmptyObject) => !self.plan.streams[stream].config.is_resumable,
+            // A Clear's catalog holds just the cleared streams, but their entries may bear other names.
+            (StateScope::All, Content::Something { null_entries }) => null_entries >= self.streams.len(),
+            _ => false,
+        }
+    }
+
     /// The source's own account of its failure. In a pipe nobody else shows it.
     pub fn source_error(&self) -> Option<Error> {
         let incomplete =
@@ -74,14 +94,14 @@ impl Signals {
         self.streams[stream]
     }
 
-    pub fn of_sync(&self, plan: &Plan, has_input_ended: bool) -> SyncSignals {
+    pub fn of_sync(&self, has_input_ended: bool) -> SyncSignals {
         // A traceback or a file of another kind, piped in by itself, must not empty a table.
         let is_all_stray = self.has_stray_lines && !self.has_events;
         SyncSignals {
             has_ended_cleanly: has_input_ended && self.source_error().is_none() && !self.has_fatal_log && !is_all_stray,
             has_statuses: self.has_statuses,
             is_blank: !self.has_content,
-            is_all_overwrites: plan.streams.iter().all(|stream| stream.mode.is_overwrite()),
+            is_all_overwrites: self.plan.streams.iter().all(|stream| stream.mode.is_overwrite()),
             is_under_platform: is_under_platform(),
         }
     }

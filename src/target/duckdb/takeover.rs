@@ -45,7 +45,7 @@ impl Database {
     fn plan(&self, configs: &[StreamConfig], snapshot: &Snapshot) -> Result<Plan> {
         let mut plan = Plan::new(configs, snapshot)?;
         for stream in &mut plan.streams {
-            stream.refusal = stream.refusal.take().or_else(|| self.target.check_fits(stream).err());
+            stream.refusal = self.target.check_fits(stream).err();
         }
         Ok(plan)
     }
