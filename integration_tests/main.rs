@@ -17,6 +17,7 @@ mod reporting;
 mod row_groups;
 mod sharing;
 mod storage;
+mod sync_command;
 mod syncs;
 mod tables;
 mod unread_stdout;

@@ -31,6 +31,8 @@ mod target;
 
 mod sync;
 
+mod source;
+
 pub mod commands;
 
 /// Settings for property tests: the same cases on every run.

@@ -53,5 +53,6 @@ fn explains_a_bad_catalog_and_fails() {
     let output = destination.spawn(&["plan", "--config", "config.json", "--catalog", "catalog.json"]).finish_plain();
 
     assert_eq!(output.status.code(), Some(1));
-    assert_line(&String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), &["keyless", "primary key"]);
+    assert!(output.stdout.is_empty() && output.stderr.starts_with(b"Error: "), "{output:?}");
+    assert_line(&String::from_utf8(output.stderr).unwrap(), &["keyless", "primary key"]);
 }

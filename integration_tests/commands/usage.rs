@@ -11,7 +11,7 @@ fn help_lists_the_commands_and_version_is_the_crates() {
         String::from_utf8(output.stdout).unwrap()
     };
     let help = printed("--help");
-    for command in ["spec", "check", "discover", "write", "plan"] {
+    for command in ["sync", "spec", "check", "discover", "write", "plan"] {
         assert!(help.lines().any(|line| line.trim_start().starts_with(command)), "{help}");
     }
     assert!(printed("--version").contains(env!("CARGO_PKG_VERSION")));

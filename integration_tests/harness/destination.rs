@@ -81,6 +81,10 @@ impl Destination {
         self.database.file = file.into();
     }
 
+    pub fn config(&self) -> &Value {
+        &self.config
+    }
+
     pub fn target(&self) -> Target {
         self.database.target
     }

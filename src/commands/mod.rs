@@ -2,33 +2,34 @@
 
 mod discover;
 mod plan;
+mod sync;
+mod write;
 
 use std::ffi::OsString;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser};
 use serde_json::json;
 use signal_hook::low_level::exit;
 
-use crate::config::{self, Address, Config};
+use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::plan::stream_config::StreamConfig;
 use crate::protocol::catalog::Catalog;
 use crate::protocol::output;
+use crate::shutdown;
 use crate::target::{self, Access};
-use crate::{shutdown, sync};
 
 const EXAMPLES: &str = r#"Example:
   echo '{"destination_path": "warehouse.duckdb"}' > config.json
-  destination-motherduck check --config config.json
-  destination-motherduck plan --config config.json --catalog catalog.json
-  some-source read ... | destination-motherduck write --config config.json --catalog catalog.json"#;
+  destination-motherduck sync --source source-faker --source-config source.json --config config.json"#;
 
 /// Loads an Airbyte source's records into MotherDuck or a local DuckDB file.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true)]
 enum Command {
+    /// Run an Airbyte source and load its records, going on from where the last run stopped
+    Sync(sync::Options),
     /// Print the configuration's options, as an Airbyte SPEC message
     Spec,
     /// Check that the configuration is valid and the database is writable
@@ -79,7 +80,8 @@ pub fn run_and_exit() -> ! {
             Ok(())
         }
         Command::Discover(file) => discover::run(&file.config),
-        Command::Write(files) => write(&files),
+        Command::Write(files) => write::run(&files),
+        Command::Sync(options) => sync::run(&options),
         Command::Plan(files) => plan::run(&files),
         Command::InstallMotherduck => install_motherduck(),
     };
@@ -97,29 +99,6 @@ fn without_command_dashes(argument: OsString) -> OsString {
 fn check(config: &Path) -> Result<()> {
     shutdown::listen()?;
     target::open(&Config::read(config)?, Access::Check)?.check()
-}
-
-fn write(files: &SyncFiles) -> Result<()> {
-    shutdown::listen()?;
-    config::check_data_channel()?;
-    let (config, streams) = files.read()?;
-    match &config.address {
-        Address::File(file) => file.check_lasting()?,
-        Address::MotherDuck(_) => {}
-        Address::Memory => {
-            return Err(Error::config(
-                "destination_path is :memory:, so the data would vanish when the sync ends. \
-                 Name a file, or a MotherDuck database as md:name.",
-            ));
-        }
-    }
-    output::info(format!("Writing to {}.", config.address));
-    if std::io::stdin().is_terminal() {
-        output::warn(
-            "Standard input is a terminal. Pipe a source's output into this command, or press Ctrl-C to stop.",
-        );
-    }
-    sync::run(&config, &streams)
 }
 
 fn install_motherduck() -> Result<()> {

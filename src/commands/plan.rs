@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::SyncFiles;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::plan::StreamPlan;
 use crate::plan::actions::Action;
 use crate::plan::columns::{Column, Source};
 use crate::plan::steps::Step;
+use crate::plan::stream_config::StreamConfig;
 use crate::protocol::output;
 use crate::schema::metadata::IS_DELETION;
 use crate::schema::rows::Rows;
@@ -19,7 +21,11 @@ use crate::target::{self, Access};
 pub fn run(files: &SyncFiles) -> Result<()> {
     output::log_plainly();
     let (config, streams) = files.read()?;
-    let plan = target::open(&config, Access::Read)?.preview(&streams)?;
+    print(&config, &streams)
+}
+
+pub fn print(config: &Config, streams: &[StreamConfig]) -> Result<()> {
+    let plan = target::open(config, Access::Read)?.preview(streams)?;
 
     output::info(format!("Plan for {}. Nothing has been changed.", config.address));
     plan.warnings.iter().for_each(output::warn);

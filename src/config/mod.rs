@@ -100,8 +100,18 @@ struct AddressOptions {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_with_default_schema(path, None)
+    }
+
+    /// `schema` takes the place of the spec's default.
+    pub fn read_with_default_schema(path: &Path, schema: Option<&str>) -> Result<Self> {
         let expected = r#"the configuration, such as {"destination_path": "warehouse.duckdb"}"#;
-        let raw = read_json_file("config", path, expected)?;
+        let mut raw: Value = read_json_file("config", path, expected)?;
+        if let Some(options) = raw.as_object_mut()
+            && !options.get("schema").is_some_and(spec::is_set)
+        {
+            options.insert("schema".to_owned(), schema.into());
+        }
         motherduck::hide_tokens(&raw);
         Self::from_json(raw)
     }
@@ -113,6 +123,20 @@ impl Config {
         engine.memory_limit = valid["memory_limit"].as_str().map(parse_memory_limit).transpose()?;
         engine.settings = settings::read(&valid)?;
         Ok(Self { address: part_of::<AddressOptions>(&valid)?.resolve()?, tables: part_of(&valid)?, engine })
+    }
+}
+
+impl Address {
+    /// Refuses a database that would vanish when the sync ends.
+    pub fn check_lasting(&self) -> Result<()> {
+        match self {
+            Self::File(file) => file.check_lasting(),
+            Self::Memory => Err(Error::config(
+                "destination_path is :memory:, so the data would vanish when the sync ends. \
+                 Name a file, or a MotherDuck database as md:name.",
+            )),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -45,15 +45,19 @@ pub(super) fn validate(mut config: Value) -> Result<Value> {
     Ok(config)
 }
 
+pub(super) fn is_set(value: &Value) -> bool {
+    !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+}
+
 /// Removes what a form saves for a blank field, and makes `4.0` the integer that it stands for.
 fn tidy(value: &mut Value) {
-    let is_set = |value: &mut Value| {
+    let stays = |value: &mut Value| {
         tidy(value);
-        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+        is_set(value)
     };
     match value {
-        Value::Object(members) => members.retain(|_, value| is_set(value)),
-        Value::Array(items) => items.retain_mut(is_set),
+        Value::Object(members) => members.retain(|_, value| stays(value)),
+        Value::Array(items) => items.retain_mut(stays),
         Value::Number(number) => {
             if let Some(Ok(whole)) = number.to_string().strip_suffix(".0").map(str::parse::<i64>) {
                 *value = whole.into();

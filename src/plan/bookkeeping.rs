@@ -24,10 +24,12 @@ pub enum Bookkeeping {
     Writers,
     /// Acknowledged rows that have yet to reach their table.
     Journal,
+    /// A [`StateRow`] for each state of each source that the `sync` command has run.
+    State,
 }
 
 impl Bookkeeping {
-    pub const ALL: [Self; 4] = [Self::Format, Self::Streams, Self::Writers, Self::Journal];
+    pub const ALL: [Self; 5] = [Self::Format, Self::Streams, Self::Writers, Self::Journal, Self::State];
 
     pub fn table(self) -> TableName {
         let name = match self {
@@ -35,6 +37,7 @@ impl Bookkeeping {
             Self::Streams => "_airbyte_streams",
             Self::Writers => "_airbyte_writers",
             Self::Journal => "_airbyte_journal",
+            Self::State => "_airbyte_state",
         };
         TableName::new(INTERNAL_SCHEMA, name)
     }
@@ -90,6 +93,14 @@ pub struct Pending {
     pub copied_through: Option<String>,
     /// Rows that a merge has yet to take into account: tombstones, or all that format 1 staged for a merge.
     pub unmerged: Option<TableName>,
+}
+
+#[derive(Debug, Clone)]
+pub struct StateRow {
+    /// The source's.
+    pub name: String,
+    pub scope: String,
+    pub record: String,
 }
 
 impl StreamEntry {

@@ -84,7 +84,8 @@ pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec
 }
 
 fn wanted_schema(config: &StreamConfig) -> String {
-    config.id.namespace.as_deref().map_or_else(|| config.default_schema.clone(), normalize)
+    let of_namespace = |namespace| config.namespace_prefix.clone() + &normalize(namespace);
+    config.id.namespace.as_deref().map_or_else(|| config.default_schema.clone(), of_namespace)
 }
 
 fn is_system_schema(schema: &str) -> bool {

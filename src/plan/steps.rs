@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::bookkeeping::{FieldColumn, StreamEntry, is_internal};
+use super::bookkeeping::{FieldColumn, StateRow, StreamEntry, is_internal};
 use super::columns::Column;
 use super::leftovers::Store;
 use super::mode::Dedup;
@@ -47,6 +47,7 @@ pub enum Step {
     /// Deletes rows that have reached their table from where they waited: those up to a raw id, or all.
     Trim(Store, Option<Uuid>),
     SaveEntry(Arc<StreamEntry>),
+    SaveStates(Vec<StateRow>),
 }
 
 /// Fills a key or cursor column for the rows that were stored without it.
@@ -176,6 +177,7 @@ impl fmt::Display for Step {
             Self::Journal(..) => f.write_str("add the rows to the journal"),
             Self::Trim(..) => f.write_str("delete the rows from where they waited"),
             Self::SaveEntry(_) => f.write_str("update the bookkeeping"),
+            Self::SaveStates(_) => f.write_str("save the source's state"),
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::schema::ColumnType;
 pub struct StreamConfig {
     pub id: StreamId,
     pub default_schema: String,
+    /// Goes before a namespace in its schema's name, to keep sources apart.
+    pub namespace_prefix: String,
     /// The declared fields in catalog order, then the key and cursor values to extract.
     pub fields: Vec<Field>,
     pub is_dedup: bool,
@@ -176,6 +178,7 @@ impl StreamConfig {
             replace,
             id,
             default_schema: options.schema.clone(),
+            namespace_prefix: String::new(),
             fields,
             is_dedup,
             deletion_mode: options.cdc_deletion_mode,

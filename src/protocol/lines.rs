@@ -1,6 +1,6 @@
-//! Reads stdin in blocks of whole lines.
+//! Reads the input in blocks of whole lines.
 
-use std::io;
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use memchr::{memchr, memchr_iter, memrchr};
@@ -26,6 +26,7 @@ pub struct Block {
 }
 
 pub struct BlockReader {
+    input: OwnedFd,
     /// Bytes that were read past the last block's final line feed.
     carried: Vec<u8>,
     next_line: u64,
@@ -34,11 +35,11 @@ pub struct BlockReader {
 }
 
 impl BlockReader {
-    pub fn from_stdin() -> Self {
+    pub fn new(input: OwnedFd) -> Self {
         // A pipe holds 64 KiB unless asked, which wakes both of its ends far too often.
         #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(io::stdin(), BLOCK_BYTES);
-        Self { carried: Vec::new(), next_line: 1, max_lines: failpoint::number("batch_rows"), has_ended: false }
+        let _ = rustix::pipe::fcntl_setpipe_size(&input, BLOCK_BYTES);
+        Self { input, carried: Vec::new(), next_line: 1, max_lines: failpoint::number("batch_rows"), has_ended: false }
     }
 
     /// Empties a block's buffer, and frees what a huge line has made it grow by.
@@ -79,7 +80,7 @@ impl BlockReader {
         let started = Instant::now();
         while line_start == 0 || (bytes.len() < BLOCK_BYTES && started.elapsed() < LINGER) {
             let old_length = bytes.len();
-            match shutdown::check().and_then(|()| read_some(bytes)) {
+            match shutdown::check().and_then(|()| read_some(&self.input, bytes)) {
                 Ok(true) => {}
                 // Ctrl-C ends the source too, and that end of input is no clean one.
                 Ok(false) => return Some(shutdown::check()),
@@ -99,16 +100,15 @@ impl BlockReader {
     }
 }
 
-/// Appends what stdin offers within a moment. Returns `false` at the end of input.
-fn read_some(bytes: &mut Vec<u8>) -> Result<bool> {
+/// Appends what the input offers within a moment. Returns `false` at the end of input.
+fn read_some(input: &OwnedFd, bytes: &mut Vec<u8>) -> Result<bool> {
     if bytes.len() == bytes.capacity() || bytes.capacity() < BLOCK_BYTES {
         let room = bytes.len().min(MAX_LINE_BYTES.saturating_sub(bytes.len()));
         bytes.reserve_exact(room.max(BLOCK_BYTES));
     }
-    let stdin = io::stdin();
-    let outcome = match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&POLL_INTERVAL)) {
+    let outcome = match poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&POLL_INTERVAL)) {
         Ok(0) => return Ok(true),
-        Ok(_) => read(&stdin, spare_capacity(bytes)),
+        Ok(_) => read(input, spare_capacity(bytes)),
         Err(error) => Err(error),
     };
     match outcome {

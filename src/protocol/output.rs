@@ -1,6 +1,8 @@
 //! The single writer of stdout. Whatever it says in words has its secrets blanked out.
 
-use std::io::{self, StdoutLock};
+use std::cmp::Reverse;
+use std::io;
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -29,7 +31,11 @@ static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 pub fn hide(secret: &str) {
     if secret.len() >= SHORTEST_SECRET {
         let mut secrets = SECRETS.lock().unwrap_or_else(PoisonError::into_inner);
-        secrets.push(secret.into());
+        if !secrets.iter().any(|known| known.expose_secret() == secret) {
+            secrets.push(secret.into());
+            // Blanking a short one first would leave the rest of one that contains it.
+            secrets.sort_by_key(|secret| Reverse(secret.expose_secret().len()));
+        }
     }
 }
 
@@ -38,7 +44,7 @@ fn without_secrets(text: &str) -> String {
     secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "[hidden]"))
 }
 
-/// Makes log lines plain text, for a command that a person reads.
+/// Makes log lines and errors plain text, for a command that a person reads.
 pub fn log_plainly() {
     LOGS_ARE_PLAIN.store(true, Ordering::Relaxed);
 }
@@ -50,6 +56,13 @@ pub fn share_terminal_with(bar: ProgressBar) {
 
 pub fn info(text: impl AsRef<str>) {
     log("INFO", "", text.as_ref());
+}
+
+/// For the log of a platform or a script. A person has the progress line and the closing table instead.
+pub fn routine(text: impl AsRef<str>) {
+    if !LOGS_ARE_PLAIN.load(Ordering::Relaxed) {
+        info(text);
+    }
 }
 
 pub fn warn(text: impl AsRef<str>) {
@@ -66,6 +79,10 @@ fn log(level: &str, plain_prefix: &str, text: &str) {
 }
 
 pub fn error_trace(error: &Error) {
+    if LOGS_ARE_PLAIN.load(Ordering::Relaxed) {
+        let _ = write_all(io::stderr(), format!("Error: {}\n", without_secrets(&error.message)).as_bytes());
+        return;
+    }
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     message(&json!({"type": "TRACE", "trace": {
         "type": "ERROR",
@@ -99,15 +116,15 @@ pub fn line(text: &str) {
 }
 
 /// Waits for a slow reader without limit, unless a signal has asked the connector to stop.
-fn write_all(stdout: &StdoutLock, mut bytes: &[u8]) -> rustix::io::Result<()> {
+fn write_all(out: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
     let timeout = Timespec { tv_sec: STALLED_READER_SECONDS, tv_nsec: 0 };
     while !bytes.is_empty() {
-        match retry_on_intr(|| poll(&mut [PollFd::new(stdout, PollFlags::OUT)], Some(&timeout)))? {
+        match retry_on_intr(|| poll(&mut [PollFd::new(&out, PollFlags::OUT)], Some(&timeout)))? {
             0 => shutdown::check().map_err(|_| Errno::TIMEDOUT)?,
             _ => {
                 // A writable pipe takes this much without blocking.
                 let piece = &bytes[..bytes.len().min(PIPE_BUF)];
-                bytes = &bytes[retry_on_intr(|| rustix::io::write(stdout, piece))?..];
+                bytes = &bytes[retry_on_intr(|| rustix::io::write(&out, piece))?..];
             }
         }
     }

@@ -15,6 +15,7 @@ impl Sql {
                 return self.create_as(&table.table(), &format!("SELECT {FORMAT_VERSION} AS version"));
             }
             Bookkeeping::Streams => "table_schema VARCHAR, table_name VARCHAR, record VARCHAR, run_id VARCHAR",
+            Bookkeeping::State => "name VARCHAR, scope VARCHAR, record VARCHAR",
             Bookkeeping::Writers => "run_id VARCHAR, writer BIGINT, commit_number BIGINT",
             Bookkeeping::Journal => &format!(
                 "pending_id VARCHAR, last_raw_id VARCHAR, row_count BIGINT, byte_count BIGINT, batch {blob_type}"
@@ -72,6 +73,20 @@ impl Sql {
 
     pub fn count_writers(&self, run: RunId) -> String {
         format!("SELECT count(*) FROM {} WHERE run_id = '{run}'", self.own(Bookkeeping::Writers))
+    }
+
+    pub fn read_states(&self) -> String {
+        format!("SELECT name, scope, record FROM {}", self.own(Bookkeeping::State))
+    }
+
+    /// Updates in place, since deleted rows would pile up in a table that is never compacted.
+    pub fn save_states(&self, relation: &str) -> [String; 2] {
+        let states = self.own(Bookkeeping::State);
+        let same = "stored.name = incoming.name AND stored.scope = incoming.scope";
+        [
+            format!("UPDATE {states} AS stored SET record = incoming.record FROM {relation} AS incoming WHERE {same}"),
+            format!("INSERT INTO {states} SELECT * FROM {relation} AS incoming ANTI JOIN {states} AS stored ON {same}"),
+        ]
     }
 
     fn update_streams(&self, assignment: &str, relation: &str) -> String {

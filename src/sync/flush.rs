@@ -72,6 +72,7 @@ impl Pipeline<'_> {
         {
         }
         self.collect_outcomes()?;
+        self.save_states_if_due(idle_for)?;
         if self.writers.is_idle() && (is_idle || self.timers.last_write.elapsed() >= RELEASE_DELAY) {
             self.database.release()?;
         }

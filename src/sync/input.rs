@@ -1,5 +1,6 @@
-//! Reads and decodes stdin on several threads, and hands the blocks over in their order.
+//! Reads and decodes the input on several threads, and hands the blocks over in their order.
 
+use std::os::fd::OwnedFd;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
@@ -33,9 +34,9 @@ struct Shared {
 }
 
 impl Input {
-    pub fn start(plan: &Arc<Plan>, threads: usize) -> Self {
+    pub fn start(input: OwnedFd, plan: &Arc<Plan>, threads: usize) -> Self {
         let (sender, tickets) = mpsc::sync_channel(threads + 1);
-        let reader = Mutex::new(BlockReader::from_stdin());
+        let reader = Mutex::new(BlockReader::new(input));
         let shared = Arc::new(Shared { reader, bytes_under_way: Mutex::new(0), block_taken: Condvar::new() });
         for _ in 0..threads {
             let (plan, shared, sender) = (Arc::clone(plan), Arc::clone(&shared), sender.clone());
@@ -95,7 +96,7 @@ mod tests {
     fn a_block_whose_decoder_died_ends_the_input_with_an_error() {
         let (sender, tickets) = mpsc::sync_channel(1);
         sender.send((0, mpsc::sync_channel(1).1)).unwrap();
-        let reader = Mutex::new(BlockReader::from_stdin());
+        let reader = Mutex::new(BlockReader::new(std::io::pipe().unwrap().0.into()));
         let shared = Arc::new(Shared { reader, bytes_under_way: Mutex::new(0), block_taken: Condvar::new() });
 
         let (_, end) = Input { tickets, shared, last_arrival: Instant::now() }.next_block().unwrap();

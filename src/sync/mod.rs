@@ -1,11 +1,12 @@
 //! The pipeline of a sync.
 //!
 //! ```text
-//! stdin ─▶ input ─▶ buffer ─▶ flush ─▶ commit ─▶ writers ─▶ journal or table
-//!            └────▶ state tracker ◀──────┘ ─▶ stdout
+//! caller ▶ input ─▶ buffer ─▶ flush ─▶ commit ─▶ writers ─▶ journal or table
+//!            └────▶ state tracker ◀──────┘ ─▶ caller
 //! ```
 
 mod buffer;
+mod caller;
 mod commit;
 mod finalize;
 mod flush;
@@ -22,6 +23,7 @@ mod writers;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use caller::{Caller, StreamOutcome};
 use commit::{Group, Part, Started};
 use flush::Timers;
 use input::Input;
@@ -59,6 +61,8 @@ struct Pipeline<'p> {
     signals: Signals<'p>,
     summary: Summary,
     progress: &'p Progress,
+    caller: &'p mut dyn Caller,
+    last_state_save: Instant,
 }
 
 struct WaitingState {
@@ -66,10 +70,9 @@ struct WaitingState {
     acknowledgement: Spooled,
 }
 
-pub fn run(config: &Config, streams: &[StreamConfig]) -> Result<()> {
+pub fn run(config: &Config, streams: &[StreamConfig], caller: &mut dyn Caller, progress: &Progress) -> Result<()> {
     let most_columns = streams.iter().map(|stream| stream.fields.len()).max().unwrap_or(0);
     let database = Arc::new(target::open(config, Access::Write { most_columns })?);
-    let progress = Progress::start("preparing tables");
     let (plan, writers) = database.take_over(streams)?;
     plan.warnings.iter().chain(plan.streams.iter().flat_map(|stream| &stream.warnings)).for_each(output::warn);
 
@@ -88,7 +91,9 @@ pub fn run(config: &Config, streams: &[StreamConfig]) -> Result<()> {
         spool: Spool::new(config.engine.temp_directory.clone().unwrap_or_else(std::env::temp_dir)),
         signals: Signals::new(&plan),
         summary: Summary::new(plan.streams.len()),
-        progress: &progress,
+        progress,
+        caller,
+        last_state_save: Instant::now(),
     };
     let outcome = pipeline.run();
     pipeline.report(outcome)
@@ -97,6 +102,8 @@ pub fn run(config: &Config, streams: &[StreamConfig]) -> Result<()> {
 impl Pipeline<'_> {
     /// A failure of the database ends the sync at once. Any other leaves time to save what has arrived.
     fn run(&mut self) -> Result<()> {
+        self.caller.prepare(self.plan, self.database)?;
+        self.save_states()?;
         (0..self.streams.len()).try_for_each(|stream| self.enqueue(Part::new(stream, Action::SetUp)))?;
         self.drain()?;
         self.recover()?;
@@ -105,10 +112,12 @@ impl Pipeline<'_> {
         let end_of_input = self.load()?;
 
         // A cancelled sync's input ends like any other. Only a line written to stdout can tell.
-        output::info("Input has ended. Finalizing the tables.");
+        output::routine("Input has ended. Finalizing the tables.");
         let end_of_input = end_of_input.and_then(|()| output::check_open()).and_then(|()| shutdown::check());
         self.progress.set_step("finalizing tables");
         self.finalize(&end_of_input)?;
+        self.report_to_caller();
+        self.save_states()?;
 
         let written = self.streams.iter().filter(|stream| stream.is_finalized && stream.counts.has_written());
         self.database.close(&Vec::from_iter(written.map(|stream| stream.plan.table_name())))?;
@@ -117,7 +126,7 @@ impl Pipeline<'_> {
     }
 
     fn load(&mut self) -> Result<EndOfInput> {
-        let mut input = Input::start(self.plan, self.policy.decoders);
+        let mut input = Input::start(self.caller.open_input()?, self.plan, self.policy.decoders);
         loop {
             if let Some((decoded, end)) = input.next_block() {
                 self.accept(decoded)?;
@@ -157,7 +166,7 @@ impl Pipeline<'_> {
     /// Echoes the states whose records are all durable.
     fn acknowledge(&mut self) -> Result<()> {
         for state in self.states.release(|stream| self.streams[stream].durability()) {
-            output::line(&self.spool.take(state.acknowledgement)?);
+            self.caller.acknowledge(&self.spool.take(state.acknowledgement)?);
         }
         Ok(())
     }

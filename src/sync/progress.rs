@@ -35,11 +35,8 @@ impl Progress {
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                 let records = watched.position();
                 let rate = HumanCount(((records - previous) as f64 / interval.as_secs_f64()) as u64);
-                output::info(format!(
-                    "{} records so far, at {rate} a second. Now {}.",
-                    HumanCount(records),
-                    watched.message()
-                ));
+                let log = if watched.is_hidden() { output::info } else { output::routine };
+                log(format!("{} records so far, at {rate} a second. Now {}.", HumanCount(records), watched.message()));
                 previous = records;
             }
         });

@@ -100,7 +100,7 @@ impl Tally {
             0 => String::new(),
             values => format!(", {} did not fit", count(values, "value")),
         };
-        output::info(format!("Stream {stream} in {table}: {received} received, {outcome}{invalid}."));
+        output::routine(format!("Stream {stream} in {table}: {received} received, {outcome}{invalid}."));
         if *is_finalized {
             plan.replacement_warnings().iter().for_each(output::warn);
         }

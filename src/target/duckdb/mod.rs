@@ -8,6 +8,7 @@ mod inspect;
 mod journal;
 mod merge;
 pub mod scan;
+mod states;
 mod steps;
 mod takeover;
 pub mod transaction;

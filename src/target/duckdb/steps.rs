@@ -51,6 +51,7 @@ impl Connection {
                 self.insert(table, &rows.columns, rows.batches.clone())?;
                 return Ok(RowCounts { inserted: rows.len() as u64, ..RowCounts::default() });
             }
+            Step::SaveStates(rows) => return self.save_states(rows).map(|()| RowCounts::default()),
             Step::Merge(merge) => return self.merge(merge),
             Step::Journal(..) | Step::Trim(Store::Journal(_), _) | Step::SaveEntry(_) => Vec::new(),
         };
