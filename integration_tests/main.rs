@@ -1,5 +1,6 @@
 //! Tests that drive the real binary and read its database back.
 
+mod analysts;
 mod commands;
 mod configuration;
 #[cfg(feature = "test-hooks")]

@@ -26,10 +26,12 @@ pub enum Bookkeeping {
     Journal,
     /// A [`StateRow`] for each state of each source that the `sync` command has run.
     State,
+    /// A row for each stream in each sync, for users to read.
+    SyncLog,
 }
 
 impl Bookkeeping {
-    pub const ALL: [Self; 5] = [Self::Format, Self::Streams, Self::Writers, Self::Journal, Self::State];
+    pub const ALL: [Self; 6] = [Self::Format, Self::Streams, Self::Writers, Self::Journal, Self::State, Self::SyncLog];
 
     pub fn table(self) -> TableName {
         let name = match self {
@@ -38,6 +40,7 @@ impl Bookkeeping {
             Self::Writers => "_airbyte_writers",
             Self::Journal => "_airbyte_journal",
             Self::State => "_airbyte_state",
+            Self::SyncLog => "sync_log",
         };
         TableName::new(INTERNAL_SCHEMA, name)
     }

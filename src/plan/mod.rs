@@ -17,6 +17,7 @@ pub mod snapshot;
 pub mod steps;
 mod stream;
 pub mod stream_config;
+pub mod sync_log;
 
 use std::collections::HashSet;
 

@@ -20,7 +20,7 @@ impl RunId {
 
     /// A new id that is higher than `previous`, even if the clock was set back.
     pub fn after(previous: Option<Self>) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let now = now_millis() as u128;
         let earliest = previous.map_or(0, |run| (run.0.as_u128() >> Self::TIMESTAMP_SHIFT) + 1);
         let random = std::array::from_fn(|_| fastrand::u8(..));
         Self::of(Builder::from_unix_timestamp_millis(now.max(earliest) as u64, &random).into_uuid())
@@ -54,6 +54,10 @@ impl RunId {
     pub fn tag(self) -> String {
         format!("{:012x}{:04x}", self.started_at_millis(), (self.0.as_u128() >> Self::LINE_BITS) as u16)
     }
+}
+
+pub fn now_millis() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 
 impl fmt::Display for RunId {

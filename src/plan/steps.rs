@@ -5,12 +5,14 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use uuid::Uuid;
 
 use super::bookkeeping::{FieldColumn, StateRow, StreamEntry, is_internal};
 use super::columns::Column;
 use super::leftovers::Store;
 use super::mode::Dedup;
+use super::run_id::RunId;
 use crate::schema::fold;
 use crate::schema::metadata::WHOLE_RECORD;
 use crate::schema::rows::Rows;
@@ -48,6 +50,11 @@ pub enum Step {
     Trim(Store, Option<Uuid>),
     SaveEntry(Arc<StreamEntry>),
     SaveStates(Vec<StateRow>),
+    CloseSyncLog {
+        run: RunId,
+        finished_at_millis: i64,
+        outcomes: RecordBatch,
+    },
 }
 
 /// Fills a key or cursor column for the rows that were stored without it.
@@ -176,6 +183,7 @@ impl fmt::Display for Step {
             Self::Drop(table) => write!(f, "drop the staging table {table}"),
             Self::Journal(..) => f.write_str("add the rows to the journal"),
             Self::Trim(..) => f.write_str("delete the rows from where they waited"),
+            Self::CloseSyncLog { .. } => f.write_str("complete the sync log"),
             Self::SaveEntry(_) => f.write_str("update the bookkeeping"),
             Self::SaveStates(_) => f.write_str("save the source's state"),
         }

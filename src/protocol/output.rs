@@ -39,7 +39,7 @@ pub fn hide(secret: &str) {
     }
 }
 
-fn without_secrets(text: &str) -> String {
+pub fn without_secrets(text: &str) -> String {
     let secrets = SECRETS.lock().unwrap_or_else(PoisonError::into_inner);
     secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "[hidden]"))
 }

@@ -17,6 +17,7 @@ impl Sql {
             Bookkeeping::Streams => "table_schema VARCHAR, table_name VARCHAR, record VARCHAR, run_id VARCHAR",
             Bookkeeping::State => "name VARCHAR, scope VARCHAR, record VARCHAR",
             Bookkeeping::Writers => "run_id VARCHAR, writer BIGINT, commit_number BIGINT",
+            Bookkeeping::SyncLog => super::sync_log::COLUMNS,
             Bookkeeping::Journal => &format!(
                 "pending_id VARCHAR, last_raw_id VARCHAR, row_count BIGINT, byte_count BIGINT, batch {blob_type}"
             ),

@@ -8,6 +8,7 @@ mod convert;
 mod inspect;
 mod journal;
 mod merge;
+mod sync_log;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,11 @@ pub fn identifier(name: &str) -> String {
 
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// A `TIMESTAMPTZ`, given in milliseconds since 1970.
+fn instant(millis: i64) -> String {
+    format!("to_timestamp({millis} / 1000)")
 }
 
 fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {

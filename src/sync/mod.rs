@@ -18,6 +18,7 @@ mod spool;
 mod state_tracker;
 mod stream;
 mod summary;
+mod sync_log;
 mod writers;
 
 use std::sync::Arc;
@@ -118,6 +119,7 @@ impl Pipeline<'_> {
         self.finalize(&end_of_input)?;
         self.report_to_caller();
         self.save_states()?;
+        self.close_sync_log(&end_of_input)?;
 
         let written = self.streams.iter().filter(|stream| stream.is_finalized && stream.counts.has_written());
         self.database.close(&Vec::from_iter(written.map(|stream| stream.plan.table_name())))?;

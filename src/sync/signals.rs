@@ -90,6 +90,14 @@ impl<'p> Signals<'p> {
         self.source_error.clone().or_else(|| self.incomplete_stream.as_ref().map(incomplete))
     }
 
+    /// Whether a stream without its `COMPLETE` status should have had one, or the source has failed.
+    pub fn is_cut_short(&self, stream: usize) -> bool {
+        // The platform sends both generations and statuses, or neither.
+        let owes_status =
+            self.has_statuses || (is_under_platform() && self.plan.streams[stream].config.generation.is_some());
+        owes_status || self.source_error.is_some() || self.has_fatal_log
+    }
+
     pub fn of_stream(&self, stream: usize) -> StreamSignals {
         self.streams[stream]
     }

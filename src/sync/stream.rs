@@ -57,6 +57,18 @@ impl<'p> Stream<'p> {
         }
     }
 
+    /// What has happened to the stream's own table. A replacement deletes all old rows and inserts all new ones.
+    pub fn table_counts(&self) -> RowCounts {
+        match (self.plan.config.replace, self.is_finalized) {
+            (None, _) => self.counts,
+            (Some(_), false) => RowCounts::default(),
+            (Some(_), true) => {
+                let inserted = (self.plan.staged_rows + self.counts.inserted).saturating_sub(self.counts.deleted);
+                RowCounts { inserted, deleted: self.plan.stored_rows, ..RowCounts::default() }
+            }
+        }
+    }
+
     pub fn is_active(&self) -> bool {
         matches!(self.health, Health::Active)
     }

@@ -73,6 +73,10 @@ impl Summary {
         self.streams[stream].received
     }
 
+    pub fn changed_values_of(&self, stream: usize) -> u64 {
+        self.streams[stream].changes.values().sum()
+    }
+
     pub fn log(&self, streams: &[Stream]) {
         if self.stray_lines > MOST_STRAY_WARNINGS {
             output::warn(format!("In all, {} input lines were not Airbyte messages.", self.stray_lines));
@@ -82,18 +86,13 @@ impl Summary {
 }
 
 impl Tally {
-    fn log(&self, Stream { plan, counts, is_finalized, .. }: &Stream) {
+    fn log(&self, stream @ Stream { plan, counts, is_finalized, .. }: &Stream) {
+        let RowCounts { inserted, updated, deleted, .. } = stream.table_counts();
         let (stream, table, received) = (&plan.config.id, plan.table_name(), self.received);
-        let RowCounts { inserted, updated, deleted, outdated, keyless } = counts;
+        let RowCounts { outdated, keyless, .. } = counts;
         let outcome = match (plan.config.replace, is_finalized) {
             (None, _) => format!("{inserted} inserted, {updated} updated, {deleted} deleted"),
-            (Some(_), true) => {
-                format!(
-                    "replaced {} with {}",
-                    count(plan.stored_rows, "row"),
-                    (plan.staged_rows + inserted).saturating_sub(*deleted)
-                )
-            }
+            (Some(_), true) => format!("replaced {} with {inserted}", count(deleted, "row")),
             (Some(_), false) => "not replaced".to_owned(),
         };
         let invalid = match self.changes.values().sum() {

@@ -52,6 +52,11 @@ impl Connection {
                 return Ok(RowCounts { inserted: rows.len() as u64, ..RowCounts::default() });
             }
             Step::SaveStates(rows) => return self.save_states(rows).map(|()| RowCounts::default()),
+            Step::CloseSyncLog { run, finished_at_millis, outcomes } => {
+                let outcomes = self.upload(vec![outcomes.clone()])?;
+                self.execute(&sql.close_sync_log(*run, *finished_at_millis, &outcomes.sql))?;
+                Vec::new()
+            }
             Step::Merge(merge) => return self.merge(merge),
             Step::Journal(..) | Step::Trim(Store::Journal(_), _) | Step::SaveEntry(_) => Vec::new(),
         };

@@ -36,6 +36,10 @@ impl Database {
 
             let writers = self.flush_policy().writers;
             connection.register(&plan, &snapshot)?;
+            if !plan.streams.is_empty() {
+                let streams = connection.upload(vec![plan.sync_log_streams()?])?;
+                sql.open_sync_log(plan.run, &streams.sql).iter().try_for_each(|sql| connection.execute(sql))?;
+            }
             connection.execute(&sql.insert_writers(plan.run, writers))?;
             let writers = (0..writers).map(|number| Writer { run: plan.run, number, commits: 0 }).collect();
             Ok(End::Commit((plan, writers)))

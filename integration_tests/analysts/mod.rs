@@ -1,0 +1,3 @@
+//! What the connector writes for analysts: the sync log, history, and the options that shape tables for them.
+
+mod sync_log;
