@@ -65,6 +65,7 @@ fn a_state_is_echoed_although_input_never_goes_quiet() {
     });
     assert!(was_echoed);
     running.kill();
+    destination.sync(&[events()], &[]);
     assert_eq!(destination.column("events", "id")[0], 0);
 }
 

@@ -23,4 +23,5 @@ mod syncs;
 mod tables;
 mod unread_stdout;
 mod upgrade;
+mod upkeep;
 mod values;

@@ -64,6 +64,11 @@ impl Buffer {
         self.journaled.rows + self.fresh.rows >= size.rows || self.bytes() >= size.bytes
     }
 
+    /// About how many rows take this many bytes, if there are that many.
+    pub fn rows_that_fill(&self, bytes: usize) -> Option<usize> {
+        (self.bytes() >= bytes).then(|| ((self.journaled.rows + self.fresh.rows) * bytes).div_ceil(self.bytes()))
+    }
+
     /// Starts a write of the fresh rows to the journal. They stay here for the flush to come.
     pub fn take_for_journal(&mut self) -> Vec<RecordBatch> {
         self.unconfirmed.push_back(self.fresh.first_line());

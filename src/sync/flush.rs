@@ -86,7 +86,12 @@ impl Pipeline<'_> {
 
     pub(super) fn flush_stream_while(&mut self, stream: usize, is_due: impl Fn(&Stream) -> bool) -> Result<()> {
         while self.streams[stream].buffer.bytes() > 0 && is_due(&self.streams[stream]) {
-            let part = self.streams[stream].take(Action::Flush);
+            let stream = &mut self.streams[stream];
+            let mut size = stream.batch_size;
+            if let Some(rows) = stream.buffer.rows_that_fill(size.bytes) {
+                size.rows = size.rows.min(self.database.round_rows(rows));
+            }
+            let part = stream.take_up_to(size, Action::Flush);
             self.enqueue(part)?;
         }
         Ok(())

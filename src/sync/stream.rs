@@ -103,7 +103,11 @@ impl<'p> Stream<'p> {
 
     /// Takes a batch's worth of rows for `action`.
     pub fn take(&mut self, action: fn(Rows) -> Action) -> Part {
-        let Taken { batches, journaled } = self.buffer.take_for_flush(self.batch_size);
+        self.take_up_to(self.batch_size, action)
+    }
+
+    pub fn take_up_to(&mut self, size: BatchSize, action: fn(Rows) -> Action) -> Part {
+        let Taken { batches, journaled } = self.buffer.take_for_flush(size);
         Part { stream: self.index, action: action(Rows::new(&self.columns, batches)), journaled: Some(journaled) }
     }
 

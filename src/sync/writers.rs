@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use crate::error::Error;
 use crate::plan::steps::{RowCounts, Step};
-use crate::target::{Database, Failure, Writer};
+use crate::target::{Database, Failure, Transaction, Writer};
 
 /// Each part's counts, or why nothing was committed.
 pub type Outcome = Result<Vec<RowCounts>, Failure>;
@@ -28,7 +28,7 @@ struct Running<T> {
     tag: T,
     streams: HashSet<usize>,
     is_only_inserts: bool,
-    is_alone: bool,
+    is_barrier: bool,
     bytes: usize,
 }
 
@@ -48,21 +48,26 @@ impl<T> Writers<T> {
         if parts.iter().all(Vec::is_empty) {
             return self.skip(&streams, parts.len(), tag);
         }
-        let transaction = self.database.prepare(parts);
+        let mut transaction = Transaction { parts, is_barrier: false };
         let is_only_inserts = transaction.steps().all(|step| matches!(step, Step::Insert(..)));
-        let is_alone = transaction.is_alone;
+        let needs_release = self.database.needs_release(&transaction);
         // A transaction does not see what those beside it write.
         let conflicts = |other: &Running<T>| {
-            is_alone
-                || other.is_alone
+            needs_release
+                || other.is_barrier
                 || !((is_only_inserts && other.is_only_inserts) || streams.is_disjoint(&other.streams))
         };
         while (self.idle.is_empty() || self.running.iter().any(conflicts)) && self.join_oldest() {}
+        if needs_release && let Err(error) = self.database.release() {
+            return self.ended.push_back((tag, Err(Failure::Sync(error))));
+        }
 
         let has_failed = self.has_failed();
         let Some(mut writer) = self.idle.pop_if(|_| !has_failed) else {
             return self.ended.push_back((tag, Err(Failure::Stream(called_off()))));
         };
+        let is_barrier = self.database.is_barrier(&transaction);
+        transaction.is_barrier = is_barrier;
         let (has_committed, commit) = mpsc::channel();
         let mut previous_commit = self.newest_commit.replace(commit).filter(|_| !self.running.is_empty());
         let await_turn =
@@ -73,7 +78,7 @@ impl<T> Writers<T> {
             let _ = outcome.is_ok().then(|| has_committed.send(()));
             (writer, outcome)
         });
-        self.running.push_back(Running { thread, tag, streams, is_only_inserts, is_alone, bytes });
+        self.running.push_back(Running { thread, tag, streams, is_only_inserts, is_barrier, bytes });
     }
 
     /// A transaction without steps needs no writer, but still ends after those of the same streams.

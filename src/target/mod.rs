@@ -84,6 +84,11 @@ pub trait Target: Send + Sync {
 
     fn batch_size(&self, stream: &StreamPlan) -> BatchSize;
 
+    /// How many rows to flush, when this many fill a batch's bytes.
+    fn round_rows(&self, rows: usize) -> usize {
+        rows
+    }
+
     /// Refuses a stream that the target could not write.
     fn check_fits(&self, _stream: &StreamPlan) -> Result<()> {
         Ok(())
@@ -103,8 +108,13 @@ pub trait Target: Send + Sync {
         Ok(Relation::scan(batches))
     }
 
-    /// Whether the transaction must run with no other beside it. Asked once for each, in order.
-    fn runs_alone(&self, _transaction: &Transaction) -> bool {
+    /// Whether the database must be released before this transaction, once all earlier ones have ended.
+    fn needs_release(&self, _transaction: &Transaction) -> bool {
+        false
+    }
+
+    /// Whether no later transaction may start until this one has ended. Asked once for each, in order.
+    fn is_barrier(&self, _transaction: &Transaction) -> bool {
         false
     }
 

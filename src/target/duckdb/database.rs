@@ -46,6 +46,10 @@ impl Database {
         BatchSize { rows: failpoint::number("batch_rows").map_or(size.rows, |rows| rows.max(1)), ..size }
     }
 
+    pub fn round_rows(&self, rows: usize) -> usize {
+        self.target.round_rows(rows)
+    }
+
     /// Whether a commit could start now, without waiting for another process.
     pub fn try_acquire(&self) -> Result<bool> {
         self.target.acquire(false)

@@ -10,8 +10,8 @@ use crate::plan::steps::{RowCounts, Step};
 pub struct Transaction {
     /// The steps of each stream that takes part.
     pub parts: Vec<Vec<Step>>,
-    /// No other transaction runs beside it.
-    pub is_alone: bool,
+    /// No later transaction starts until it has ended.
+    pub is_barrier: bool,
 }
 
 impl Transaction {
@@ -40,9 +40,12 @@ pub enum Failure {
 }
 
 impl Database {
-    pub fn prepare(&self, parts: Vec<Vec<Step>>) -> Transaction {
-        let transaction = Transaction { parts, is_alone: false };
-        Transaction { is_alone: self.target.runs_alone(&transaction), ..transaction }
+    pub fn needs_release(&self, transaction: &Transaction) -> bool {
+        self.target.needs_release(transaction)
+    }
+
+    pub fn is_barrier(&self, transaction: &Transaction) -> bool {
+        self.target.is_barrier(transaction)
     }
 
     /// Gives each part's counts. `await_turn` is called just before the commit, and calls that off by failing.

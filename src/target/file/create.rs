@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use duckdb::Connection;
 
-use super::{errors, explain};
+use super::errors::{self, explain};
 use crate::config::LocalFile;
 use crate::error::Result;
 use crate::sql::literal;
@@ -49,6 +49,10 @@ pub fn create_aside(
 /// An empty file, as `touch` or `mktemp` leaves, counts as none.
 pub fn holds_data(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.len() > 0 || !metadata.is_file())
+}
+
+pub fn has_wal(path: &Path) -> bool {
+    [Some(path.to_owned()), path.canonicalize().ok()].into_iter().flatten().any(|path| beside(&path, ".wal").exists())
 }
 
 pub fn beside(path: &Path, suffix: &str) -> PathBuf {

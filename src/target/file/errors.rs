@@ -5,7 +5,7 @@ use std::io;
 use crate::config::LocalFile;
 use crate::error::Error;
 use crate::error::FailureKind::{Config, System, Transient};
-use crate::target::duckdb::errors::Rule;
+use crate::target::duckdb::errors::{Rule, classify};
 
 const LOCK_CONFLICT: &[&str] = &["Conflicting lock", "Resource temporarily unavailable"];
 
@@ -43,6 +43,10 @@ pub fn cannot_create(file: &LocalFile, error: &io::Error) -> Error {
     let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
     let advice = if is_full { "Free some space on its disk" } else { "Choose a destination_path in a writable folder" };
     Error::config(format!("Cannot create {}: {error}. {advice}.", file.path.display()))
+}
+
+pub fn explain(text: &str, file: Option<&LocalFile>) -> Error {
+    classify(text, &file.map_or(":memory:".to_owned(), |file| file.path.display().to_string()), RULES)
 }
 
 pub fn is_lock_conflict(text: &str) -> bool {

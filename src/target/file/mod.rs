@@ -1,72 +1,78 @@
 //! A local DuckDB file. It is attached only while there is something to write, so that others can read it.
 
+mod attachment;
+mod checkpoints;
+mod compaction;
 mod create;
 pub mod errors;
+mod row_groups;
+mod sizing;
+mod upkeep;
 
 use std::fs;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use self::attachment::{ALIAS, Attachment};
+use self::checkpoints::CheckpointPolicy;
+use self::sizing::{BLOCK_BYTES, BLOCKS_PER_COLUMN, ROW_GROUP_ROWS, Sizing, stored_columns};
+use self::upkeep::Upkeep;
 use super::duckdb::connection::Connection;
 use super::duckdb::engine::{self, Resources};
-use super::duckdb::errors::{classify, first_line};
+use super::duckdb::errors::first_line;
 use super::{Access, BatchSize, FlushPolicy, Target, Transaction};
 use crate::config::{EngineOptions, LocalFile};
 use crate::error::{Error, Result};
 use crate::plan::StreamPlan;
+use crate::plan::bookkeeping::Bookkeeping;
 use crate::plan::steps::Step;
 use crate::protocol::output;
-use crate::sql::literal;
-use crate::{failpoint, shutdown};
+use crate::schema::table::TableName;
 
-/// The file's name in SQL. A fixed one cannot clash with a schema that is named like the file.
-const ALIAS: &str = "_airbyte_destination";
-const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
-const MIB: usize = 1 << 20;
-const BLOCK_BYTES: usize = 256 << 10;
-const ROW_GROUP_ROWS: usize = 122_880;
-const COLUMNS_PER_CHECKPOINT: usize = 400;
-const BYTES_PER_CHECKPOINT: usize = 48 * MIB;
+/// The oldest that compresses strings in one pass.
+const STORAGE_VERSION: &str = "v1.3.0";
+const SETTINGS: [(&str, &str); 4] = [
+    // See `compaction` and `checkpoints`, which take these jobs over.
+    ("max_vacuum_tasks", "0"),
+    ("checkpoint_threshold", "1TB"),
+    // Otherwise an insert compresses its last row group only while it commits, and so one insert at a time.
+    ("preserve_insertion_order", "false"),
+    // At DuckDB's 4,096, one value too long for FSST leaves all of its row group's uncompressed.
+    ("zstd_min_string_length", "256"),
+];
 
 pub struct File {
-    /// `None` stands for an empty database in memory, which stays attached.
     file: Option<LocalFile>,
-    access: Access,
     resources: Resources,
-    engine: Mutex<Engine>,
+    /// Known once the file has been attached.
+    sizing: OnceLock<Sizing>,
+    state: Mutex<State>,
 }
 
-struct Engine {
-    /// Attaches and detaches the file, and so never has it as its default database.
-    connection: duckdb::Connection,
-    is_attached: bool,
-    /// What has been written since the last checkpoint.
-    columns: usize,
-    bytes: usize,
-}
-
-fn explain(text: &str, file: Option<&LocalFile>) -> Error {
-    classify(text, &file.map_or(":memory:".to_owned(), |file| file.path.display().to_string()), errors::RULES)
+struct State {
+    attachment: Attachment,
+    checkpoints: CheckpointPolicy,
+    upkeep: Upkeep,
+    has_workers: bool,
 }
 
 impl File {
     /// Without a `file`, or when there is none yet and `access` makes none, the database is an empty one in memory.
     pub fn open(mut file: Option<&LocalFile>, options: &EngineOptions, access: Access) -> Result<Self> {
-        let tuning =
-            [("max_vacuum_tasks", "0"), ("zstd_min_string_length", "256"), ("write_buffer_row_group_count", "1")];
         // Attaching, unlike opening, can also replay a WAL that has an ALTER in it.
         let connection =
-            engine::open(":memory:", options, &tuning).map_err(|error| Error::bug(first_line(&error.to_string())))?;
+            engine::open(":memory:", options, &SETTINGS).map_err(|error| Error::bug(first_line(&error.to_string())))?;
         let spill_folder = file.map(|file| create::beside(&file.path, ".tmp"));
         let most_columns = if let Access::Write { most_columns } = access { most_columns } else { 0 };
-        let bytes_per_thread = 5 * BLOCK_BYTES * most_columns;
+        let bytes_per_thread = BLOCKS_PER_COLUMN * BLOCK_BYTES * most_columns;
         let resources = engine::configure(&connection, options, spill_folder.as_deref(), bytes_per_thread)?;
 
+        let sizing = OnceLock::new();
         if let Some(missing) = file.filter(|file| !create::holds_data(&file.path)) {
-            let shortfall = bytes_per_thread.div_ceil(resources.engine_bytes.max(1)).next_power_of_two();
-            let format = format!("BLOCK_SIZE {}, STORAGE_VERSION 'v1.3.0'", (BLOCK_BYTES / shortfall).max(32 << 10));
+            let block_bytes = Sizing::for_new_file(resources, most_columns).block_bytes;
+            let format = format!("BLOCK_SIZE {block_bytes}, STORAGE_VERSION '{STORAGE_VERSION}'");
             match access {
-                Access::Read => {}
+                // A sync would give the file blocks as small as its streams need.
+                Access::Read => _ = sizing.set(Sizing { resources, block_bytes: sizing::SMALLEST_BLOCK_BYTES }),
                 Access::Check => create::create_aside(&connection, missing, &format, |made, _| fs::remove_file(made))?,
                 Access::Write { .. } => {
                     create::create_aside(&connection, missing, &format, |made, path| fs::rename(made, path))?
@@ -74,28 +80,95 @@ impl File {
             }
             file = file.filter(|_| matches!(access, Access::Write { .. }));
         }
-        if file.is_none() {
-            connection.execute_batch(&format!("ATTACH ':memory:' AS {ALIAS}")).map_err(Error::bug)?;
-        }
-        connection.execute_batch("SET checkpoint_threshold = '1TB'").map_err(Error::bug)?;
-        let engine = Mutex::new(Engine { connection, is_attached: file.is_none(), columns: 0, bytes: 0 });
-        Ok(Self { file: file.cloned(), access, resources, engine })
+        let attachment = Attachment::new(connection, file, access == Access::Read)?;
+        let checkpoints = CheckpointPolicy::new(ROW_GROUP_ROWS);
+        let state = Mutex::new(State { attachment, checkpoints, upkeep: Upkeep::default(), has_workers: true });
+        Ok(Self { file: file.cloned(), resources, sizing, state })
     }
 
-    fn engine(&self) -> MutexGuard<'_, Engine> {
-        self.engine.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn sizing(&self) -> Sizing {
+        self.sizing.get().copied().unwrap_or(Sizing { resources: self.resources, block_bytes: BLOCK_BYTES })
+    }
+
+    /// A connection busy-waits while one of DuckDB's worker threads runs its task. That doubles the cost
+    /// of a statement that has only one, so workers are on only for those that read a large table.
+    fn use_workers(&self, state: &mut State, is_wanted: bool) -> Result<()> {
+        if std::mem::replace(&mut state.has_workers, is_wanted) == is_wanted {
+            return Ok(());
+        }
+        let own_threads = if is_wanted { 1 } else { self.resources.threads };
+        state.attachment.execute(&format!("SET external_threads = {own_threads}"))
+    }
+
+    /// Readies the engine for the transaction, and gives the tables whose small row groups its rows should join.
+    fn prepare(&self, connection: &Connection, transaction: &Transaction) -> Result<Vec<TableName>> {
+        let state = &mut *self.state();
+        if state.upkeep.sizes.is_none() {
+            state.upkeep.sizes = Some(compaction::table_sizes(connection, ALIAS)?);
+            // A sync's first transaction runs alone, so nothing changes these tables meanwhile.
+            self.use_workers(state, false)?;
+            let own: Vec<_> = Bookkeeping::ALL
+                .map(Bookkeeping::table)
+                .into_iter()
+                .filter(|own| state.upkeep.has_table(own))
+                .collect();
+            let _ = compaction::join_small_groups(connection, &own, &self.sizing(), false);
+        }
+        let scans_much = |step: &Step| match step {
+            Step::Merge(merge) => {
+                state.upkeep.stored_rows(&merge.table.name) > 20 * ROW_GROUP_ROWS.max(merge.rows.len()) as u64
+            }
+            step => matches!(step, Step::Rebuild { .. } | Step::Backfill(_) | Step::CopyGenerations { .. }),
+        };
+        let is_wanted = transaction.steps().any(scans_much);
+        self.use_workers(state, is_wanted)?;
+
+        let keeps_its_table =
+            |steps: &&Vec<Step>| !steps.iter().any(|step| matches!(step, Step::Create(_) | Step::Recreate(_)));
+        let written = transaction.parts.iter().filter(keeps_its_table).flatten().filter_map(Step::written_rows);
+        let small = written.filter(|(table, _)| state.upkeep.is_small(&table.name, table.columns().count()));
+        let journal =
+            transaction.steps().any(|step| matches!(step, Step::Journal(..))).then(|| Bookkeeping::Journal.table());
+        let tables = small.map(|(table, _)| table.name.clone()).chain(journal);
+        let tables = tables.filter(|table| state.checkpoints.take_turn_to_join(table)).collect();
+        state.upkeep.note(transaction);
+        Ok(tables)
+    }
+
+    /// Fails only while the sync's own commits may have yet to be checkpointed.
+    fn compact(&self, connection: &Connection, tables: &[&TableName]) -> Result<()> {
+        let state = &mut *self.state();
+        if !tables.iter().any(|table| state.upkeep.may_have_waste(table)) {
+            return Ok(());
+        }
+        // Moved rows get row groups of the standard size.
+        if state.checkpoints.row_group_rows != ROW_GROUP_ROWS {
+            state.attachment.detach()?;
+        }
+        if state.attachment.attach(ROW_GROUP_ROWS, false)? {
+            // Only now does the file show what each row group takes.
+            state.attachment.checkpoint()?;
+            self.use_workers(state, false)?;
+            state.upkeep.run(connection, &state.attachment, &self.sizing(), tables);
+            state.attachment.abandon();
+        }
+        Ok(())
     }
 }
 
 impl Target for File {
     fn connect(&self) -> Result<(duckdb::Connection, String)> {
-        let connection = self.engine().connection.try_clone().map_err(Error::bug)?;
+        let connection = self.state().attachment.connection.try_clone().map_err(Error::bug)?;
         connection.execute_batch(&format!("USE {ALIAS}")).map_err(Error::bug)?;
         Ok((connection, ALIAS.to_owned()))
     }
 
     fn classify(&self, text: &str) -> Error {
-        explain(text, self.file.as_ref())
+        errors::explain(text, self.file.as_ref())
     }
 
     fn retries(&self) -> bool {
@@ -103,97 +176,83 @@ impl Target for File {
     }
 
     fn flush_policy(&self) -> FlushPolicy {
-        let Resources { threads, engine_bytes } = self.resources;
-        FlushPolicy {
-            decoders: threads.min(8),
-            writers: threads.min(4).min(engine_bytes / (128 * MIB)).max(1),
-            buffer_bytes: (engine_bytes / 4).min(128 * MIB),
-            journal_bytes: 4 * MIB,
-            streams_per_transaction: 100,
-            columns_per_transaction: 200,
-            bytes_per_transaction: BYTES_PER_CHECKPOINT,
-            idle_timeout: Duration::from_millis(250),
-            max_state_latency: Duration::from_secs(5),
-        }
+        self.sizing().flush_policy()
     }
 
     fn batch_size(&self, stream: &StreamPlan) -> BatchSize {
-        BatchSize { rows: if stream.columns.len() > 256 { 2048 } else { ROW_GROUP_ROWS }, bytes: BYTES_PER_CHECKPOINT }
+        self.sizing().batch_size(stored_columns(&stream.destination))
+    }
+
+    fn round_rows(&self, rows: usize) -> usize {
+        sizing::row_group_within(rows).unwrap_or(rows)
+    }
+
+    fn check_fits(&self, stream: &StreamPlan) -> Result<()> {
+        self.sizing().check_fits(&stream.destination)
     }
 
     fn blob_type(&self) -> &'static str {
         "BLOB USING COMPRESSION uncompressed"
     }
 
-    /// Such a transaction ends in a checkpoint.
-    fn runs_alone(&self, transaction: &Transaction) -> bool {
-        let mut engine = self.engine();
-        for step in transaction.steps() {
-            if let Step::Journal(_, rows) = step {
-                engine.bytes += rows.bytes();
-            } else if let Some((table, rows)) = step.written_rows().filter(|(_, rows)| rows.len() < ROW_GROUP_ROWS) {
-                engine.bytes += rows.bytes();
-                engine.columns += table.columns().count();
-            }
+    fn needs_release(&self, transaction: &Transaction) -> bool {
+        self.state().checkpoints.better_row_group(transaction, &self.sizing()).is_some()
+    }
+
+    fn is_barrier(&self, transaction: &Transaction) -> bool {
+        let (state, sizing) = (&mut *self.state(), self.sizing());
+        if let Some(rows) = state.checkpoints.better_row_group(transaction, &sizing) {
+            state.checkpoints.row_group_rows = rows;
         }
-        let is_alter = |step: &Step| matches!(step, Step::AddColumn(..) | Step::Rebuild { .. } | Step::Swap { .. });
-        let is_due = engine.columns >= COLUMNS_PER_CHECKPOINT
-            || engine.bytes >= BYTES_PER_CHECKPOINT / 2
-            || transaction.steps().any(is_alter);
-        if is_due {
-            (engine.columns, engine.bytes) = (0, 0);
-        }
-        is_due
+        state.checkpoints.schedule(transaction, &sizing, state.upkeep.table_count())
+    }
+
+    fn begin(&self, connection: &Connection, transaction: &Transaction) -> Result<()> {
+        let tables = self.prepare(connection, transaction)?;
+        // The write does not depend on this, and reports whatever is wrong with the database.
+        let compact = compaction::join_small_groups(connection, &tables, &self.sizing(), true).unwrap_or_default();
+        compact.into_iter().for_each(|table| self.state().upkeep.note_compact(table));
+        connection.execute("BEGIN")
     }
 
     fn commit(&self, connection: &Connection, transaction: &Transaction) -> Result<()> {
-        if !transaction.is_alone {
+        if !(transaction.is_barrier && self.state().checkpoints.is_due) {
             return connection.execute("COMMIT");
         }
-        // Skipping the WAL is a hint, which saves writing the rows twice.
-        connection.execute("SET checkpoint_threshold = '0B'; SET auto_checkpoint_skip_wal_threshold = 0")?;
+        let state = &mut *self.state();
+        // This asks DuckDB to checkpoint in place of writing the WAL. If it does not, the rows are written twice.
+        state.attachment.execute("SET checkpoint_threshold = '0B'; SET auto_checkpoint_skip_wal_threshold = 0")?;
         let outcome = connection.execute("COMMIT");
-        outcome.and(connection.execute("SET checkpoint_threshold = '1TB'"))
+        // An error now must not pass for a failed commit. One that matters fails the next transaction too.
+        let _ =
+            state.attachment.execute("SET checkpoint_threshold = '1TB'").and_then(|()| state.attachment.checkpoint());
+        if state.checkpoints.note_checkpoint() {
+            // Lowering the limit frees what it can, even if it then fails.
+            let _ = state.attachment.execute("SET memory_limit = '16MiB'");
+            let _ = state.attachment.execute(&format!("SET memory_limit = '{}B'", self.resources.engine_bytes));
+        }
+        outcome
     }
 
     fn acquire(&self, waits: bool) -> Result<bool> {
-        let mut engine = self.engine();
-        let Some(file) = self.file.as_ref().filter(|_| !engine.is_attached) else { return Ok(true) };
-        if !create::holds_data(&file.path) {
-            return Err(Error::transient(format!(
-                "{} was removed during the sync. Run the sync again.",
-                file.path.display()
-            )));
+        let state = &mut *self.state();
+        let is_attached = state.attachment.attach(state.checkpoints.row_group_rows, waits)?;
+        if is_attached && self.file.is_some() && self.sizing.get().is_none() {
+            let _ = self.sizing.set(Sizing { resources: self.resources, block_bytes: state.attachment.block_bytes()? });
         }
-        let mode = if self.access == Access::Read { "READ_ONLY" } else { "READ_WRITE" };
-        let attach = format!("ATTACH {} AS {ALIAS} (TYPE duckdb, {mode})", literal(&file.path.to_string_lossy()));
-        let (started, mut has_waited) = (Instant::now(), false);
-        while let Err(text) = engine.connection.execute_batch(&attach).map_err(|error| error.to_string()) {
-            if errors::is_lock_conflict(&text) && !waits {
-                return Ok(false);
-            }
-            if !errors::is_lock_conflict(&text) || started.elapsed() >= file.lock_timeout {
-                return Err(self.classify(&text));
-            }
-            if !std::mem::replace(&mut has_waited, true) {
-                let (path, seconds) = (file.path.display(), file.lock_timeout.as_secs());
-                output::info(format!("Another process has {path} open. Waiting up to {seconds} s for its lock."));
-            }
-            shutdown::sleep(LOCK_POLL_INTERVAL)?;
-        }
-        engine.is_attached = true;
-        Ok(true)
+        Ok(is_attached)
     }
 
-    /// Detaching would checkpoint too, but hides a failure.
     fn release(&self) -> Result<()> {
-        let mut engine = self.engine();
-        if self.file.is_some() && engine.is_attached {
-            failpoint::crash("before_checkpoint");
-            let statements = format!("CHECKPOINT {ALIAS}; DETACH {ALIAS}");
-            engine.connection.execute_batch(&statements).map_err(|error| self.classify(&error.to_string()))?;
-            (engine.is_attached, engine.columns, engine.bytes) = (false, 0, 0);
+        let mut state = self.state();
+        state.checkpoints = CheckpointPolicy::new(state.checkpoints.row_group_rows);
+        state.attachment.detach()
+    }
+
+    fn upkeep(&self, connection: &Connection, tables: &[&TableName]) {
+        // What has failed here fails again in `release`, if it matters.
+        if let Err(error) = self.compact(connection, tables) {
+            output::info(format!("The file was not compacted. {error}"));
         }
-        Ok(())
     }
 }
