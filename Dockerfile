@@ -35,9 +35,10 @@ ENTRYPOINT ["/airbyte/destination-motherduck"]
 USER 1000:1000
 WORKDIR /home/airbyte
 
-# Set this to false to build offline. The extension is then installed by each run that needs it.
-ARG INSTALL_MOTHERDUCK=true
-RUN if [ "$INSTALL_MOTHERDUCK" != false ]; then "$AIRBYTE_ENTRYPOINT" install-motherduck; fi
+# Loading MotherDuck's extension fetches its larger part too, so a run downloads that only when
+# MotherDuck has a newer one. Leave the list empty to build offline: runs then install what they need.
+ARG EXTENSIONS="motherduck ducklake httpfs postgres_scanner sqlite_scanner"
+RUN "$AIRBYTE_ENTRYPOINT" install-extensions $EXTENSIONS
 
 LABEL org.opencontainers.image.title="destination-motherduck" \
       org.opencontainers.image.licenses="MIT"

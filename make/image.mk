@@ -1,6 +1,6 @@
 # The container image, built with buildah. `docker build .` gives the same one.
 #
-# make image                       pulls its base images and installs MotherDuck's extension
+# make image                       pulls its base images and installs DuckDB's extensions
 # make test-image                  also runs every command in it, as the platform would
 # make test-image OFFLINE=1        needs no registry and no MotherDuck: run it as root on Debian
 
@@ -15,7 +15,7 @@ image: base-images
 IMAGE_ARGUMENTS := --pull-never \
 	--build-arg BUILD_IMAGE=localhost/destination-motherduck-base:build \
 	--build-arg RUNTIME_IMAGE=localhost/destination-motherduck-base:runtime \
-	--build-arg INSTALL_MOTHERDUCK=false
+	--build-arg EXTENSIONS=
 endif
 
 image:

@@ -26,7 +26,8 @@ test-crash: $(LIBRARY)
 # Writes to a real account, in databases that it creates and drops.
 test-live: $(LIBRARY)
 	@test -n "$$MOTHERDUCK_TOKEN" || { echo "Set MOTHERDUCK_TOKEN to a read/write token." >&2; exit 1; }
-	TEST_TARGET=live $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: model::)
+	TEST_TARGET=live $(WITH_LIBRARY) $(INTEGRATION_TESTS) --include-ignored --show-output \
+		$(or $(ONLY),motherduck::live:: syncs:: model::)
 
 $(DUCKLAKE_FILE):
 	scripts/fetch-ducklake.sh $(DUCKLAKE_VERSION) $(@D)

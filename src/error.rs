@@ -11,8 +11,17 @@ pub enum FailureKind {
     Config,
     #[serde(rename = "transient_error")]
     Transient,
+    /// Transient, and worth trying again for longer.
+    #[serde(rename = "transient_error")]
+    Conflict,
     #[serde(rename = "system_error")]
     System,
+}
+
+impl FailureKind {
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Transient | Self::Conflict)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

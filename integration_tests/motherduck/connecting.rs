@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{stand_in, stand_in_with, take_statements, write_one_event};
+use super::{events, stand_in, stand_in_with, take_statements, write_one_event};
 
 #[test]
 fn every_form_of_path_reaches_its_database() {
@@ -47,6 +47,35 @@ fn without_a_token_no_connection_is_attempted() {
         destination.unset_env("MOTHERDUCK_TOKEN");
         write_one_event(&destination).assert_failure("config_error", &["motherduck_api_key"]);
     }
+}
+
+#[test]
+fn a_session_that_is_not_in_a_motherduck_database_acknowledges_nothing() {
+    let run = write_one_event(&stand_in_with("remote_database_type=return(duckdb)"));
+
+    run.assert_failure("config_error", &["did not end up in a MotherDuck database"]);
+    assert!(run.states().is_empty());
+}
+
+#[test]
+fn saas_mode_is_refused_before_connecting() {
+    let destination =
+        stand_in_with("remote_connect=panic").with_config("destination_path", "md:warehouse?saas_mode=true");
+
+    write_one_event(&destination).assert_failure("config_error", &["saas_mode"]);
+}
+
+#[test]
+fn the_session_has_no_collation_and_none_of_a_local_files_tuning() {
+    let destination = stand_in_with("remote_collation=return(nocase)");
+    destination.sync(&[events()], &[]);
+    let settings = ["default_collation", "max_vacuum_tasks", "write_buffer_row_group_count", "zstd_min_string_length"];
+    let settings = format!("concat_ws('/', {})", settings.map(|name| format!("current_setting('{name}')")).join(", "));
+    destination.execute(&format!("ALTER TABLE events ADD COLUMN settings VARCHAR DEFAULT {settings}"));
+
+    write_one_event(&destination).assert_success();
+
+    assert_eq!(destination.column("events", "settings"), destination.values(&format!("SELECT {settings}")));
 }
 
 #[test]

@@ -7,7 +7,7 @@ const MOST_RETRIES: usize = 5;
 const MOMENTS: [&str; 3] = ["remote_connect", "remote_statement", "remote_commit_reply"];
 
 /// Each with a word that the advice must hold.
-const PERMANENT: [(&str, &str); 11] = [
+const PERMANENT: [(&str, &str); 13] = [
     ("Your request is not authenticated", "motherduck_api_key"),
     ("Invalid MotherDuck token", "motherduck_api_key"),
     ("Jwt is expired", "motherduck_api_key"),
@@ -22,10 +22,12 @@ const PERMANENT: [(&str, &str); 11] = [
     ),
     ("DuckDB v1.5.6 is not yet supported", "version"),
     ("MotherDuck extension is not available for this DuckDB version", "motherduck.com"),
-    ("Request failed (RESOURCE_EXHAUSTED)", "MotherDuck"),
+    ("Request failed: quota (RESOURCE_EXHAUSTED, RPC 'SETUP_PLAN_FRAGMENTS')", "plan"),
+    ("You've reached the daily compute limit for this plan. Upgrade to get more capacity.", "upgrade the plan"),
+    ("Out of Memory Error: failed to allocate data of size 16.0 MiB (1.8 GiB/1.8 GiB used)", "instance size"),
 ];
 
-const TRANSIENT: [&str; 10] = [
+const TRANSIENT: [&str; 16] = [
     "Could not connect to MotherDuck",
     "Request failed (UNAVAILABLE, RPC 'CREATE_SLT')",
     "Request failed (DEADLINE_EXCEEDED)",
@@ -36,6 +38,12 @@ const TRANSIENT: [&str; 10] = [
     "TransactionContext Error: Catalog write-write conflict on create with \"events\"",
     "Catalog Error: Remote catalog has changed. Please rerun query.",
     "Connection Error: the connection was lost",
+    "TransactionContext Error: Failed to commit: Attempting to modify table t but another transaction has altered this table",
+    "TransactionContext Error: Failed to commit: MotherDuck transaction statement failed",
+    "INTERRUPT Error: Interrupted!",
+    "Request failed: stream closed (CANCELLED, RPC 'WAIT_FOR_TERMINATION')",
+    "Request failed: try again (INTERNAL, RPC 'SETUP_PLAN_FRAGMENTS')",
+    "Catalog Error: Table with name \"_airbyte_format\" already exists!",
 ];
 
 /// Whatever goes wrong while connecting arrives inside the same outer error.
@@ -80,9 +88,24 @@ fn a_transient_error_is_retried() {
 
 #[test]
 fn an_unknown_error_is_a_system_error_and_is_not_retried() {
-    let destination = stand_in_with("remote_statement=1*return(INTERNAL Error: out of ducks)");
+    for text in [
+        "INTERNAL Error: out of ducks",
+        "Not implemented Error: COMMENT ON INDEX is not yet supported",
+        "Binder Error: Table \"Conflict on read-only\" does not have a column with name \"UNAVAILABLE\"",
+    ] {
+        let destination = stand_in_with(&format!("remote_statement=1*return({text})"));
 
-    write_one_event(&destination).assert_failure("system_error", &["out of ducks"]);
+        write_one_event(&destination).assert_failure("system_error", &[text]);
+    }
+}
+
+#[test]
+fn an_outage_while_applying_a_setting_is_not_blamed_on_the_configuration() {
+    let run = stand_in_with(&format!("setting=1*return({OUTAGE})")).sync(&[events()], &event(1));
+    assert_eq!(retries(&run), 1);
+
+    let refused = write_one_event(&stand_in_with("setting=1*return(Parser Error: no such unit)"));
+    refused.assert_failure("config_error", &["memory_limit"]);
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod connecting;
 mod ducklake;
 mod errors;
 mod exactly_once;
+mod faults;
+mod live;
 mod round_trips;
 mod token;
 mod two_runs;
@@ -57,4 +59,13 @@ fn event(id: u64) -> [Message; 2] {
 
 fn write_one_event(destination: &Destination) -> Run {
     destination.write(&[events()], &event(1))
+}
+
+fn most_open_transactions(statements: &[String]) -> i32 {
+    let change = |sql: &String| i32::from(sql == "BEGIN") - i32::from(sql == "COMMIT");
+    let open = statements.iter().scan(0, |open, sql| {
+        *open += change(sql);
+        Some(*open)
+    });
+    open.max().unwrap_or(0)
 }

@@ -79,6 +79,8 @@ fn syncs_of_different_tables_create_no_table_of_the_same_name() {
         let streams = [Stream::new(name).field("id", "integer").dedup(&["id"])];
         let messages = [record(name, json!({"id": 1}))];
         destination.sync(&streams, &messages);
+        // A user's column makes a merge set the replaced rows aside in a table.
+        destination.execute(&format!("ALTER TABLE {name} ADD COLUMN note VARCHAR"));
         take_statements(&destination);
         destination.sync(&streams, &messages);
         let created = |statement: &String| {

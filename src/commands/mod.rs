@@ -40,9 +40,9 @@ enum Command {
     Write(SyncFiles),
     /// Show in plain text what `write` would do, and change nothing
     Plan(SyncFiles),
-    /// Download MotherDuck's DuckDB extension ahead of its first use
+    /// Download DuckDB extensions ahead of their first use
     #[command(hide = true)]
-    InstallMotherduck,
+    InstallExtensions { names: Vec<String> },
 }
 
 #[derive(Args)]
@@ -83,7 +83,7 @@ pub fn run_and_exit() -> ! {
         Command::Write(files) => write::run(&files),
         Command::Sync(options) => sync::run(&options),
         Command::Plan(files) => plan::run(&files),
-        Command::InstallMotherduck => install_motherduck(),
+        Command::InstallExtensions { names } => install_extensions(&names),
     };
     exit(outcome.inspect_err(output::error_trace).map_or(1, |()| 0))
 }
@@ -101,8 +101,8 @@ fn check(config: &Path) -> Result<()> {
     target::open(&Config::read(config)?, Access::Check)?.check()
 }
 
-fn install_motherduck() -> Result<()> {
-    target::install_motherduck(&Config::from_json(json!({"destination_path": ":memory:"}))?.engine)
+fn install_extensions(names: &[String]) -> Result<()> {
+    target::install_extensions(names, &Config::from_json(json!({"destination_path": ":memory:"}))?.engine)
 }
 
 impl SyncFiles {

@@ -8,13 +8,14 @@ use crate::error::{Error, Result};
 use crate::protocol::output;
 use crate::sync::progress::Progress;
 use crate::sync::{self, Caller};
-use crate::{config, shutdown};
+use crate::{config, shutdown, target};
 
 pub fn run(files: &SyncFiles) -> Result<()> {
     shutdown::listen()?;
     config::check_data_channel()?;
     let (config, streams) = files.read()?;
     config.address.check_lasting()?;
+    target::prepare_process(&config)?;
     output::info(format!("Writing to {}.", config.address));
     if io::stdin().is_terminal() {
         output::warn(

@@ -145,7 +145,7 @@ impl fmt::Display for Address {
         match self {
             Self::File(file) => file.path.display().fmt(f),
             Self::Memory => f.write_str(":memory:"),
-            Self::MotherDuck(address) => write!(f, "md:{}", address.database.as_deref().unwrap_or_default()),
+            Self::MotherDuck(address) => write!(f, "md:{}", address.database),
         }
     }
 }

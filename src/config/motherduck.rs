@@ -10,13 +10,14 @@ use super::variable;
 use crate::error::{Error, Result};
 use crate::protocol::output;
 
+/// Every account starts with it. Without a name, MotherDuck would attach all databases and shares.
+const DEFAULT_DATABASE: &str = "my_db";
 const TOKEN_VARIABLES: [&str; 2] = ["motherduck_token", "MOTHERDUCK_TOKEN"];
 const TOKEN_PARAMETERS: [&str; 2] = ["motherduck_token", "token"];
 
 #[derive(Debug, Clone)]
 pub struct MotherDuck {
-    /// `None` means the account's default database.
-    pub database: Option<String>,
+    pub database: String,
     /// The address's other `key=value` parameters.
     pub parameters: Vec<String>,
     pub token: SecretString,
@@ -39,6 +40,13 @@ impl MotherDuck {
                  with none of / # , = & in the name.",
             ));
         }
+        if parameters(query)
+            .any(|pair| pair.to_lowercase().split_once("saas_mode=").is_some_and(|(_, on)| on != "false"))
+        {
+            return Err(Error::config(
+                "destination_path sets saas_mode, which forbids the local files that rows are uploaded from. Remove it.",
+            ));
+        }
         let path_token = parameters(query).find_map(token_in).map(decode);
         if path_token.is_some() {
             output::warn(
@@ -55,7 +63,7 @@ impl MotherDuck {
                 )
             })?;
         Ok(Self {
-            database: Some(database.trim().to_owned()).filter(|name| !name.is_empty()),
+            database: Some(database.trim()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE).to_owned(),
             parameters: parameters(query).filter(|pair| token_in(pair).is_none()).map(str::to_owned).collect(),
             token: token.trim().into(),
             deadline,

@@ -1,6 +1,7 @@
 //! Where rows go. A [`Target`] is what sets one kind of database apart, and [`Database`] does the rest.
 
 pub mod duckdb;
+mod extensions;
 mod file;
 mod motherduck;
 
@@ -12,7 +13,7 @@ use arrow::array::RecordBatch;
 use self::duckdb::connection::{self, Connection, Relation};
 pub use self::duckdb::database::Database;
 pub use self::duckdb::transaction::{Failure, Transaction, Writer};
-pub use motherduck::install_extension as install_motherduck;
+pub use extensions::install_extensions;
 
 use crate::config::{Address, Config};
 use crate::error::{Error, Result};
@@ -30,11 +31,20 @@ pub enum Access {
     },
 }
 
+/// Readies the process for [`open`]. A command that starts a thread before that must call this first.
+pub fn prepare_process(config: &Config) -> Result<()> {
+    match config.address {
+        Address::File(_) | Address::Memory => Ok(()),
+        _ => extensions::ensure_writable_home(),
+    }
+}
+
 pub fn open(config: &Config, access: Access) -> Result<Database> {
+    prepare_process(config)?;
     Ok(Database::new(match &config.address {
         Address::File(file) => Arc::new(file::File::open(Some(file), &config.engine, access)?),
         Address::Memory => Arc::new(file::File::open(None, &config.engine, access)?),
-        Address::MotherDuck(address) => Arc::new(motherduck::MotherDuck::open(address, &config.engine)?),
+        Address::MotherDuck(address) => Arc::new(motherduck::MotherDuck::new(address, &config.engine)),
     }))
 }
 
@@ -78,6 +88,29 @@ pub trait Target: Send + Sync {
 
     /// Whether a transient error is worth another attempt on a new connection.
     fn retries(&self) -> bool;
+
+    /// What the server knows this connection by.
+    fn session(&self, _connection: &SharedConnection) -> Option<String> {
+        None
+    }
+
+    /// Has the server roll back what a lost connection left open. Gives `false` if it could not be asked.
+    fn end_session(&self, _connection: &SharedConnection, _session: &str) -> bool {
+        true
+    }
+
+    /// Called after a transient failure, once no connection is left, so that the next one starts afresh.
+    fn stop_engine(&self) {}
+
+    /// Whether all work must take turns on one connection.
+    fn has_one_connection(&self) -> bool {
+        false
+    }
+
+    /// Whether its tables are Parquet files, which hold fewer types. Known once a connection has been made.
+    fn is_ducklake(&self) -> bool {
+        false
+    }
 
     /// Known once a connection has been made.
     fn flush_policy(&self) -> FlushPolicy;

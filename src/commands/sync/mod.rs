@@ -20,7 +20,7 @@ use crate::source::Source;
 use crate::source::catalog::Selection;
 use crate::source::command_line::CommandLine;
 use crate::sync::progress::Progress;
-use crate::{shutdown, sync};
+use crate::{shutdown, sync, target};
 
 #[derive(Args)]
 pub struct Options {
@@ -60,6 +60,7 @@ pub fn run(options: &Options) -> Result<()> {
     let name = options.name.clone().unwrap_or_else(|| command_line.source_name());
     let config = Config::read_with_default_schema(&options.config_file.config, Some(&name))?;
     config.address.check_lasting()?;
+    target::prepare_process(&config)?;
 
     let progress = Progress::start("discovering streams");
     let mut source = Source::new(command_line, &options.source_config)?;

@@ -16,7 +16,9 @@ use crate::target::{SharedConnection, Target};
 
 pub struct Connection {
     target: Arc<dyn Target>,
-    inner: SharedConnection,
+    pub(super) inner: SharedConnection,
+    /// See [`Target::session`].
+    pub(super) session: Option<String>,
     pub sql: Sql,
 }
 
@@ -47,7 +49,8 @@ pub fn run(connection: &SharedConnection, statement: &str) -> Result<Vec<RecordB
 impl Connection {
     pub fn open(target: &Arc<dyn Target>) -> Result<Self> {
         let (inner, database) = target.connect()?;
-        Ok(Self { target: Arc::clone(target), inner: Arc::new(Mutex::new(inner)), sql: Sql::new(&database) })
+        let inner = Arc::new(Mutex::new(inner));
+        Ok(Self { target: Arc::clone(target), session: target.session(&inner), inner, sql: Sql::new(&database) })
     }
 
     pub fn execute(&self, statement: &str) -> Result<()> {
@@ -60,16 +63,7 @@ impl Connection {
 
     /// The values of each row, as text.
     pub fn query_text<const N: usize>(&self, statement: &str) -> Result<Vec<[Option<String>; N]>> {
-        let mut rows = Vec::new();
-        for batch in self.query(statement)? {
-            let columns = batch.columns().iter().map(|column| cast(column, &DataType::Utf8));
-            let columns: [_; N] = (columns.collect::<Result<Vec<_>, _>>()?.try_into())
-                .map_err(|_| Error::bug("a query returned the wrong number of columns"))?;
-            let mut columns = columns.each_ref().map(|column| column.as_string::<i32>().iter());
-            let mut next_row = || columns.each_mut().map(|values| values.next().flatten().map(str::to_owned));
-            rows.extend((0..batch.num_rows()).map(|_| next_row()));
-        }
-        Ok(rows)
+        as_text(&self.query(statement)?)
     }
 
     /// The one number that a query gives, or how many rows a statement changed.
@@ -92,6 +86,19 @@ impl Connection {
     pub fn upload(&self, batches: Vec<RecordBatch>) -> Result<Relation> {
         self.target.upload(&self.inner, batches)
     }
+}
+
+pub fn as_text<const N: usize>(batches: &[RecordBatch]) -> Result<Vec<[Option<String>; N]>> {
+    let mut rows = Vec::new();
+    for batch in batches {
+        let columns = batch.columns().iter().map(|column| cast(column, &DataType::Utf8));
+        let columns: [_; N] = (columns.collect::<Result<Vec<_>, _>>()?.try_into())
+            .map_err(|_| Error::bug("a query returned the wrong number of columns"))?;
+        let mut columns = columns.each_ref().map(|column| column.as_string::<i32>().iter());
+        let mut next_row = || columns.each_mut().map(|values| values.next().flatten().map(str::to_owned));
+        rows.extend((0..batch.num_rows()).map(|_| next_row()));
+    }
+    Ok(rows)
 }
 
 pub fn parse_number(text: &Option<String>) -> Result<u64> {

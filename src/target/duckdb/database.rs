@@ -1,25 +1,19 @@
 //! A target as a sync sees it: something to inspect, take over, commit to and close.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-
-use backon::{BackoffBuilder, ExponentialBuilder};
+use std::sync::Arc;
 
 use super::connection::Connection;
+use super::pool::Pool;
 use super::transaction::Transaction;
-use crate::error::{FailureKind, Result};
+use crate::error::Result;
+use crate::failpoint;
 use crate::plan::StreamPlan;
-use crate::protocol::output;
 use crate::schema::table::TableName;
 use crate::target::{BatchSize, FlushPolicy, Target};
-use crate::{failpoint, shutdown};
-
-const RETRIES: usize = 5;
-const FIRST_RETRY_DELAY_MS: usize = 500;
 
 pub struct Database {
     pub(super) target: Arc<dyn Target>,
-    idle: Mutex<Vec<Connection>>,
+    pool: Pool,
 }
 
 /// How a transaction is to end, and what it then gives.
@@ -30,7 +24,7 @@ pub(super) enum End<T> {
 
 impl Database {
     pub fn new(target: Arc<dyn Target>) -> Self {
-        Self { target, idle: Mutex::default() }
+        Self { pool: Pool::new(Arc::clone(&target)), target }
     }
 
     pub fn flush_policy(&self) -> FlushPolicy {
@@ -73,9 +67,7 @@ impl Database {
 
     /// Makes all commits part of the database proper, and then tidies the tables that the sync has written.
     pub fn close(&self, written: &[&TableName]) -> Result<()> {
-        if let Some(connection) = self.idle().last() {
-            self.target.upkeep(connection, written);
-        }
+        self.pool.if_connected(|connection| self.target.upkeep(connection, written));
         self.release()
     }
 
@@ -100,34 +92,7 @@ impl Database {
     }
 
     /// Runs `attempt` on a pooled connection. A transient failure runs it again, if the target retries.
-    pub(super) fn with_connection<T>(&self, mut attempt: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
-        let first_delay = failpoint::number("retry_delay_ms").unwrap_or(FIRST_RETRY_DELAY_MS);
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(first_delay as u64));
-        let mut delays = backoff.with_max_times(RETRIES).with_jitter().build();
-        loop {
-            let error = match self.attempt(&mut attempt) {
-                Err(error) if error.kind == FailureKind::Transient && self.target.retries() => error,
-                outcome => return outcome,
-            };
-            let Some(delay) = delays.next() else { return Err(error) };
-            output::warn(format!("Trying again in {:.1} s. {error}", delay.as_secs_f32()));
-            // They have likely failed too.
-            self.idle().clear();
-            shutdown::sleep(delay)?;
-        }
-    }
-
-    /// A connection that fails is closed, which rolls its transaction back.
-    fn attempt<T>(&self, attempt: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.target.acquire(true)?;
-        let pooled = self.idle().pop();
-        let connection = pooled.map_or_else(|| Connection::open(&self.target), Ok)?;
-        let outcome = attempt(&connection)?;
-        self.idle().push(connection);
-        Ok(outcome)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn with_connection<T>(&self, attempt: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
+        self.pool.run(attempt)
     }
 }

@@ -10,6 +10,7 @@ use super::errors::first_line;
 use super::scan;
 use crate::config::EngineOptions;
 use crate::error::{Error, Result};
+use crate::failpoint;
 use crate::sql::{identifier, literal};
 
 /// What the process may use, from the container's limits and the configuration.
@@ -105,8 +106,8 @@ fn fit_resources(connection: &Connection, options: &EngineOptions, bytes_per_thr
 fn set(connection: &Connection, config_key: &str, name: &str, value: &str) -> Result<()> {
     // Each writer has a connection of its own, which a setting of this session alone would not reach.
     let run = |scope: &str| connection.execute_batch(&format!("SET {scope} {} = {}", identifier(name), literal(value)));
-    run("GLOBAL").or_else(|_| run("SESSION")).map_err(|error| {
-        let cause = error.to_string();
+    let apply = || run("GLOBAL").or_else(|_| run("SESSION")).map_err(|error| error.to_string());
+    failpoint::text("setting").map_or_else(apply, Err).map_err(|cause| {
         Error::config(format!("DuckDB refused {config_key} ({}). Correct or remove that key.", first_line(&cause)))
     })
 }

@@ -4,7 +4,7 @@ use crate::error::Error;
 use crate::error::FailureKind::{self, Config, System};
 
 /// What an error's text may contain, how the platform should treat it, and what to tell the user.
-/// The first rule that matches applies, and `{}` stands for the database.
+/// The first rule that matches applies. `*` joins texts that must all occur, and `{}` stands for the database.
 pub type Rule = (&'static [&'static str], FailureKind, &'static str);
 
 /// Tried first. These may quote a record's value, which can look like anything.
@@ -43,13 +43,20 @@ const OTHERWISE: Rule = (
 pub fn classify(text: &str, place: &str, own_rules: &'static [Rule]) -> Error {
     // What follows is an excerpt of the statement, whose names could match any rule.
     let text = text.split("\nLINE ").next().unwrap_or(text);
-    let matching =
-        |rules: &'static [Rule]| rules.iter().find(|(signs, ..)| signs.iter().any(|sign| text.contains(sign)));
+    let unquoted = without_names(text);
+    let occurs = |sign: &&str| sign.split('*').all(|part| unquoted.contains(part));
+    let matching = |rules: &'static [Rule]| rules.iter().find(|(signs, ..)| signs.iter().any(occurs));
     let ((_, kind, advice), cause) = match matching(DATA_RULES) {
         Some(rule) => (rule, before_any_value(first_line(text))),
         None => (matching(own_rules).or_else(|| matching(COMMON_RULES)).unwrap_or(&OTHERWISE), first_line(text)),
     };
     Error::new(*kind, format!("{} (DuckDB said: {cause})", advice.replace("{}", place)))
+}
+
+/// A table or a file may be named anything. An extension that fails to start has its own error quoted too.
+fn without_names(text: &str) -> String {
+    let text = text.split_once("threw an exception: \"").map_or(text, |(_, inner)| inner);
+    text.split('"').step_by(2).collect()
 }
 
 pub fn first_line(text: &str) -> &str {

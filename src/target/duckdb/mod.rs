@@ -2,11 +2,13 @@
 
 pub mod connection;
 pub mod database;
+pub mod deadline;
 pub mod engine;
 pub mod errors;
 mod inspect;
 mod journal;
 mod merge;
+mod pool;
 pub mod scan;
 mod states;
 mod steps;

@@ -1,6 +1,6 @@
 //! The first transaction of a sync: it plans from what it finds, and fences off older syncs of the same tables.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
@@ -9,12 +9,12 @@ use super::connection::{Connection, Relation};
 use super::database::{Database, End};
 use super::transaction::{Transaction, Writer};
 use crate::error::{Error, Result};
-use crate::plan::bookkeeping::{Bookkeeping, FORMAT_VERSION, StreamEntry};
+use crate::plan::bookkeeping::{Bookkeeping, FORMAT_VERSION, Pending, StreamEntry};
 use crate::plan::run_id::RunId;
 use crate::plan::snapshot::Snapshot;
 use crate::plan::stream_config::StreamConfig;
 use crate::plan::{Plan, StreamPlan};
-use crate::schema::fold;
+use crate::schema::{ColumnType, fold};
 
 impl Database {
     /// The plan that [`Self::take_over`] would give.
@@ -24,9 +24,13 @@ impl Database {
 
     /// Each attempt plans anew, so one whose reply was lost is safe to repeat.
     pub fn take_over(&self, configs: &[StreamConfig]) -> Result<(Plan, Vec<Writer>)> {
+        let mut unlisted = HashSet::new();
         self.in_transaction(&Transaction::default(), |connection| {
             let (snapshot, format) = connection.inspect(configs)?;
             let (plan, sql) = (self.plan(configs, &snapshot)?, &connection.sql);
+            if self.target.retries() {
+                check_listing(&plan, &snapshot, &mut unlisted)?;
+            }
 
             let missing = Bookkeeping::ALL.into_iter().filter(|own| snapshot.table(&own.table()).is_none());
             (plan.schemas.iter().map(|schema| sql.create_schema(schema)))
@@ -47,12 +51,44 @@ impl Database {
     }
 
     fn plan(&self, configs: &[StreamConfig], snapshot: &Snapshot) -> Result<Plan> {
-        let mut plan = Plan::new(configs, snapshot)?;
+        let mut plan = match self.target.is_ducklake() {
+            true => Plan::new(&Vec::from_iter(configs.iter().map(with_parquet_types)), snapshot)?,
+            false => Plan::new(configs, snapshot)?,
+        };
         for stream in &mut plan.streams {
             stream.refusal = self.target.check_fits(stream).err();
         }
         Ok(plan)
     }
+}
+
+/// A remote database's tables are listed from the client's copy of its catalog, which can lag behind its rows.
+///
+/// A staging table that an entry names but the list lacks may hold acknowledged rows. It is taken
+/// to be gone only when a later engine, whose copy is newer than that entry, lacks it too.
+fn check_listing(plan: &Plan, snapshot: &Snapshot, unlisted: &mut HashSet<String>) -> Result<()> {
+    let tables: HashSet<String> = plan.streams.iter().map(|stream| stream.table_name().key()).collect();
+    let entries = snapshot.entries.iter().filter(|(_, entry)| tables.contains(&entry.table.key()));
+    let named = entries.flat_map(|(_, entry)| &entry.pending).flat_map(Pending::tables);
+    match named.filter(|table| snapshot.table(table).is_none() && unlisted.insert(table.key())).last() {
+        Some(table) => Err(Error::transient(format!(
+            "An earlier sync left rows in {table}, which is not among the tables listed. Run the sync again."
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// DuckLake would round a `HUGEINT` to a `DOUBLE`, and drop a `TIMETZ`'s offset.
+fn with_parquet_types(config: &StreamConfig) -> StreamConfig {
+    let mut config = config.clone();
+    for field in &mut config.fields {
+        field.type_override = match field.preferred_type() {
+            ColumnType::HugeInt => Some(ColumnType::Decimal { precision: ColumnType::MAX_PRECISION, scale: 0 }),
+            ColumnType::TimeTz => Some(ColumnType::Varchar),
+            _ => continue,
+        };
+    }
+    config
 }
 
 impl Connection {

@@ -2,7 +2,7 @@
 
 use super::connection::Connection;
 use super::database::{Database, End};
-use crate::error::{Error, FailureKind, Result};
+use crate::error::{Error, Result};
 use crate::plan::run_id::RunId;
 use crate::plan::steps::{RowCounts, Step};
 
@@ -70,7 +70,7 @@ impl Database {
         });
         match outcome {
             Ok(()) => Ok(counts),
-            Err(error) if has_begun && error.kind != FailureKind::Transient => Err(Failure::Stream(error)),
+            Err(error) if has_begun && !error.kind.is_transient() => Err(Failure::Stream(error)),
             Err(error) => Err(Failure::Sync(error)),
         }
     }
