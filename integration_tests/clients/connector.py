@@ -1,12 +1,14 @@
 """Runs the binary, directly or through PyAirbyte, and keeps what passed in and out of it."""
 
 import json
+import os
 import shlex
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
 import airbyte
+import duckdb
 from airbyte_protocol.models import AirbyteMessage
 
 from environment import BINARY
@@ -32,6 +34,10 @@ def parse_output(text):
         assert getattr(message, PAYLOAD_FIELDS.get(kind, kind.lower())) is not None
     assert text.endswith("\n")
     return messages
+
+
+def errors_in(output):
+    return [message.trace.error for message in parse_output(output.decode()) if message.trace]
 
 
 class Input:
@@ -78,13 +84,16 @@ class Connector:
         self.database = folder / "warehouse.duckdb"
         self.config = {"destination_path": str(self.database)}
 
-    def run(self, command, *, catalog=None, stdin=b"", exit_code=0):
+    def run(self, command, *, catalog=None, stdin=b"", exit_code=0, env=None):
         arguments = [BINARY, command]
         if command != "spec":
-            arguments += ["--config", self._save("config.json", self.config)]
+            arguments += ["--config", self.save_config()]
         if catalog:
             arguments += ["--catalog", self._save("catalog.json", catalog)]
-        done = subprocess.run(arguments, input=stdin, capture_output=True, timeout=600, check=False)
+        env = os.environ | (env or {})
+        done = subprocess.run(
+            arguments, input=stdin, env=env, capture_output=True, timeout=600, check=False
+        )
         assert (done.returncode, done.stderr) == (exit_code, b""), done.stdout[-2000:]
         return parse_output(done.stdout.decode())
 
@@ -107,6 +116,17 @@ class Connector:
             Input(self.folder / "sent.jsonl"),
             parse_output((self.folder / "printed.jsonl").read_text(encoding="utf-8")),
         )
+
+    def query(self, sql):
+        config = {"autoinstall_known_extensions": False}
+        with duckdb.connect(self.database, read_only=True, config=config) as connection:
+            return connection.sql(sql).fetchall()
+
+    def labels(self, table):
+        return self.query(f"SELECT id, label FROM {table} ORDER BY id")
+
+    def save_config(self):
+        return self._save("config.json", self.config)
 
     def _save(self, name, contents):
         path = self.folder / name

@@ -1,9 +1,10 @@
-"""Where `make test-clients` has put the binary and the virtual environments."""
+"""Where `make test-clients` has put the binary, the wheel and the virtual environments."""
 
 import os
 from pathlib import Path
 
 BINARY = Path(os.environ["DESTINATION_BINARY"])
+WHEEL = Path(os.environ["WHEEL"])
 VENVS = Path(os.environ["VENVS"])
 
 # PyAirbyte reads these when it is imported, so they cannot be set from a fixture.
