@@ -11,7 +11,7 @@ KILLS ?= 100
 
 # MotherDuck's route through the connector, with an attached local file in place of the service.
 test-stand-in: $(LIBRARY)
-	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: model::)
+	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: sync_command::states:: model::)
 
 # The same binaries, started on the older library.
 test-ducklake: $(LIBRARY) $(DUCKLAKE_LIB_DIR)/$(LIBRARY_NAME) $(DUCKLAKE_FILE)
