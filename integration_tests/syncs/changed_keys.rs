@@ -27,7 +27,7 @@ fn a_misfit_that_an_append_stored_does_not_become_a_null_key() {
 
     destination.sync(&[deduped("items")], &[item("items", Value::Null, 2, "new")]);
 
-    assert_eq!(labels(&destination, "items"), "misfit new");
+    assert_eq!(labels(&destination, "items"), "misfit new old");
 }
 
 #[test]
@@ -118,11 +118,11 @@ fn a_schemaless_stream_that_gains_a_schema_goes_on_matching() {
 }
 
 #[test]
-fn a_json_key_matches_appended_rows_whose_members_are_sorted() {
+fn a_json_key_matches_appended_rows_in_any_member_order() {
     let destination = Destination::new();
     let stream = deduped("items").field("id", "object");
 
-    destination.sync(&[stream.clone().mode("append")], &[item("items", json!({"order": 2, "shop": 1}), 1, "old")]);
+    destination.sync(&[stream.clone().mode("append")], &[item("items", json!({"shop": 1, "order": 2}), 1, "old")]);
     destination.sync(&[stream], &[item("items", json!({"shop": 1, "order": 2}), 1, "new")]);
 
     assert_eq!(labels(&destination, "items"), "new");
@@ -142,13 +142,11 @@ fn a_widened_key_or_cursor_goes_on_matching_and_ordering() {
 }
 
 #[test]
-fn a_change_that_spoils_matching_or_order_asks_for_a_refresh_which_then_works() {
+fn a_change_that_would_unmatch_keys_asks_for_a_refresh_which_then_works() {
     let cases = [
         ("id", "number", "string", json!(1)),
         ("id", "timestamptz", "string", json!("2024-01-02T03:04:05Z")),
-        ("version", "integer", "string", json!(9)),
-        ("version", "string", "integer", json!("9")),
-        ("version", "timestamptz", "string", json!("2024-01-02T03:04:05Z")),
+        ("id", "string", "object", json!(9)),
     ];
     for (field, before, after, value) in cases {
         let destination = Destination::new();
@@ -167,6 +165,61 @@ fn a_change_that_spoils_matching_or_order_asks_for_a_refresh_which_then_works() 
         destination.sync(&[refresh(changed.clone(), 2)], &[row("new"), complete("items")]);
         destination.sync(&[changed.generations(2, 0, 3)], &[row("newer")]);
         assert_eq!(labels(&destination, "items"), "newer", "{field}: {before} to {after}");
+    }
+}
+
+#[test]
+fn a_key_or_cursor_that_becomes_text_goes_on_matching_and_ordering() {
+    for (declared, [earlier, stored, later]) in [
+        ("integer", [json!("9"), json!(10), json!("100")]),
+        (
+            "timestamptz",
+            ["2024-01-02T09:00:00+07:00", "2024-01-02T03:00:00Z", "2024-01-01T23:00:00-05:00"].map(Value::from),
+        ),
+    ] {
+        let destination = Destination::new();
+        let old_rows = [item("items", 1, stored.clone(), "a"), item("items", 2, stored, "old")];
+        destination.sync(&[deduped("items").field("version", declared)], &old_rows);
+
+        let as_text = deduped("items").fields(&[("id", "string"), ("version", "string")]);
+        destination.sync(&[as_text], &[item("items", "1", earlier, "stale"), item("items", "2", later, "b")]);
+
+        assert_eq!(labels(&destination, "items"), "a b", "{declared}");
+    }
+}
+
+#[test]
+fn a_backfill_refuses_what_input_would() {
+    let destination = Destination::new();
+    let stream = items("items").field("head", json!({"properties": {"on": json_schema("date")}})).key(&["id"]);
+    let row = |id, on, label| item("items", id, 1, label).set("/record/data/head/on", on);
+    destination.sync(
+        std::slice::from_ref(&stream),
+        &[row(1, "2099-01-02 junk", "old"), row(2, "2099-01-02", "b"), row(3, "epoch", "c")],
+    );
+
+    let by_nested_cursor = stream.mode("append_dedup").set("/cursor_field", json!(["head", "on"]));
+    destination.sync(&[by_nested_cursor], &[row(1, "2024-01-01", "a"), row(2, "2024-01-01", "stale")]);
+
+    assert_eq!(labels(&destination, "items"), "a b c");
+    assert_eq!(changes(&destination, "items").concat(), ["head.on NULLED DESTINATION_SERIALIZATION_ERROR"]);
+}
+
+#[test]
+fn a_nested_key_that_its_schema_contradicts_is_refused() {
+    let destination = Destination::new();
+    let stream = |path| {
+        let head = json!({"properties": {"Owner": {"properties": {"id": {}}}, "open": {"type": "object"}}});
+        [items("items").field("head", head).mode("append_dedup").set("/primary_key", json!([path]))]
+    };
+    for path in [["head", "missing", "id"], ["head", "Owner", "number"]] {
+        destination.write(&stream(path), &[]).assert_failure("config_error", &[&path.join("."), "does not declare"]);
+    }
+    let row =
+        |label| item("items", 1, 1, label).set("/record/data/head", json!({"Owner": {"id": 1}, "open": {"id": 1}}));
+    for path in [["head", "owner", "id"], ["head", "open", "id"]] {
+        destination.sync(&stream(path), &[row("old"), row(path[1])]);
+        assert_eq!(labels(&destination, "items"), path[1]);
     }
 }
 

@@ -48,7 +48,7 @@ fn check_changes(cases: &[Change]) -> Vec<String> {
 }
 
 #[test]
-fn a_column_that_is_a_valid_form_of_the_new_type_stays() {
+fn a_column_that_is_compatible_with_the_new_type_stays() {
     let warned = check_changes(&[
         (
             ("timestamp", r#""2024-01-02T03:04:05""#),
@@ -135,7 +135,7 @@ fn an_instant_turned_into_text_still_names_the_same_instant() {
 }
 
 #[test]
-fn a_replacement_gives_a_text_column_its_declared_type_but_keeps_a_valid_form() {
+fn a_replacement_gives_a_text_column_its_declared_type_but_keeps_a_compatible_one() {
     let destination = Destination::new();
     let stream = |name, count, price| Stream::new(name).fields(&[("count", count), ("price", price)]);
     let both = |count, price| [stream("overwrite", count, price), stream("refresh", count, price)];
@@ -145,7 +145,7 @@ fn a_replacement_gives_a_text_column_its_declared_type_but_keeps_a_valid_form() 
     assert_eq!(destination.columns("refresh"), ["count VARCHAR", "price DECIMAL(38,9)"]);
 
     let [overwritten, refreshed] = both("integer", "number");
-    destination.sync(&[overwritten.overwrite(), refresh(refreshed, 2)], &[complete("refresh")]);
+    destination.sync(&[overwritten.overwrite(), refresh(refreshed, 2)], &[complete("overwrite"), complete("refresh")]);
 
     for table in ["overwrite", "refresh"] {
         assert_eq!(destination.columns(table), ["count BIGINT", "price DECIMAL(38,9)"], "{table}");
@@ -153,21 +153,18 @@ fn a_replacement_gives_a_text_column_its_declared_type_but_keeps_a_valid_form() 
 }
 
 #[test]
-fn configured_types_win_at_the_next_replacement() {
-    let mut destination = Destination::new();
-    let stream = Stream::new("items").fields(&[("price", "number"), ("weight", "number")]);
-    let (appended, replaced) = ([stream.clone()], [stream.overwrite()]);
-    let rows = [record("items", json!({"price": 1.25, "weight": 2.5}))];
-    destination.sync(&appended, &rows);
-    destination.set_config("number_type", "decimal");
-    destination.set_config("column_types", json!([{"stream": "items", "field": "weight", "type": "FLOAT"}]));
+fn a_json_column_stays_when_its_reference_is_resolved() {
+    let destination = Destination::new();
+    let rows = [record("items", json!({"n": 1, "text": "a"}))];
+    destination.sync(&[Stream::new("items").fields(&[("n", "any"), ("text", "any")])], &rows);
 
-    destination.sync(&appended, &rows);
-    assert_eq!(destination.columns("items"), ["price DOUBLE", "weight DOUBLE"]);
+    let referring =
+        Stream::new("items").field("n", json!({"$ref": "#/$defs/n"})).field("text", json!({"$ref": "#/$defs/text"}));
+    let definitions = json!({"n": {"type": "integer"}, "text": {"type": "string"}});
+    destination.sync(&[referring.set("/stream/json_schema/$defs", definitions)], &rows);
 
-    destination.sync(&replaced, &rows);
-    assert_eq!(destination.columns("items"), ["price DECIMAL(38,9)", "weight FLOAT"]);
-    assert_eq!(destination.rows("items"), [json!({"price": "1.250000000", "weight": 2.5})]);
+    assert_eq!(destination.columns("items"), ["n JSON", "text VARCHAR"]);
+    assert_eq!(destination.rows("items"), [json!({"n": 1, "text": "a"}), json!({"n": 1, "text": "a"})]);
 }
 
 #[test]

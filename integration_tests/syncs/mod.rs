@@ -7,6 +7,7 @@ mod certified_values;
 mod changed_fields;
 mod changed_keys;
 mod changed_types;
+mod chosen_types;
 mod clears;
 mod dedup_cursors;
 mod dedup_keys;

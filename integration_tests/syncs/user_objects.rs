@@ -81,6 +81,47 @@ fn indexes_survive_ordinary_syncs() {
 }
 
 #[test]
+fn a_rebuild_keeps_constraints_or_warns_of_each() {
+    let mut destination = Destination::local();
+    destination.execute(
+        "CREATE TABLE shops (id BIGINT PRIMARY KEY);
+         CREATE TABLE items (id BIGINT PRIMARY KEY, version BIGINT NOT NULL CHECK (version > 0),
+             label VARCHAR NOT NULL UNIQUE, size BIGINT NOT NULL CHECK (size < 9), shop BIGINT REFERENCES shops (id),
+             twice AS (2 * id));
+         INSERT INTO items VALUES (1, 1, 'a', 1, NULL)",
+    );
+    let constraints = |destination: &Destination| {
+        destination.values(
+            "SELECT constraint_column_names[1] || ' ' || constraint_type FROM duckdb_constraints()
+             WHERE table_name = 'items' ORDER BY 1",
+        )
+    };
+    destination.set_config("column_types", json!([{"stream": "items", "field": "size", "type": "SMALLINT"}]));
+
+    let run = destination.sync(&[items("items").fields(&[("version", "number"), ("size", "integer")])], &[]);
+
+    let kept = ["id NOT NULL", "id PRIMARY KEY", "label NOT NULL", "label UNIQUE", "version CHECK", "version NOT NULL"];
+    assert_eq!(constraints(&destination), kept);
+    assert_eq!(run.warnings_about("constraint").len(), 3, "{}", run.stdout);
+    for lost in ["size NOT NULL", "size < 9", "FOREIGN KEY"] {
+        assert_eq!(run.warnings_about(lost).len(), 1, "{}", run.stdout);
+    }
+    assert_eq!(destination.column("items", "twice"), [2]);
+}
+
+#[test]
+fn hundreds_of_new_fields_need_no_rebuild() {
+    let destination = Destination::new().with_config("memory_limit", "512MiB");
+    store_old_rows(&destination, &[items("items")]);
+
+    let wide = (0..600).fold(items("items"), |stream, index| stream.field(&format!("f{index}"), "string"));
+    let run = destination.sync(&[wide], &[item("items", 1, 1, "new")]);
+
+    assert!(!run.stdout.contains("rebuild"));
+    assert_eq!((destination.columns("items").len(), labels(&destination, "items")), (603, "new old".into()));
+}
+
+#[test]
 fn views_survive_a_replacement_and_an_index_does_not_block_it() {
     let destination = Destination::new();
     let streams = [items("overwrite").overwrite(), refresh(deduped("refresh"), 2)];

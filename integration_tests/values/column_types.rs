@@ -133,6 +133,22 @@ fn an_entry_touches_only_its_own_stream_and_field() {
 }
 
 #[test]
+fn wildcards_match_any_text_and_yield_to_exact_names() {
+    let entries = json!([
+        {"stream": "orders", "field": "paid_at", "type": "VARCHAR"},
+        {"stream": "orders", "field": "*_at", "type": "DATE"},
+        {"stream": "*", "field": "*_at", "type": "TIMESTAMP"},
+        {"stream": "*s", "field": "i?", "type": "SMALLINT"},
+    ]);
+    let destination = Destination::new().with_config("column_types", entries);
+    let stream = |name| Stream::new(name).fields(&[("id", "integer"), ("paid_at", "integer"), ("Sent At", "integer")]);
+    destination.sync(&[stream("orders"), stream("refunds")], &[]);
+
+    assert_eq!(destination.columns("orders"), ["id BIGINT", "paid_at VARCHAR", "sent_at DATE"]);
+    assert_eq!(destination.columns("refunds"), ["id BIGINT", "paid_at TIMESTAMP", "sent_at TIMESTAMP"]);
+}
+
+#[test]
 fn a_type_outside_the_list_is_refused() {
     for column_type in
         ["MONEY", "DECIMAL(39,0)", "DECIMAL(2,3)", "DECIMAL(0,0)", "INTEGER[]", "INTEGER); DROP TABLE t; --"]

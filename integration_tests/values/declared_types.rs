@@ -145,10 +145,15 @@ fn number_type_chooses_the_column_of_every_number() {
 }
 
 #[test]
-fn number_keys_that_one_double_would_hold_stay_apart() {
+fn number_keys_that_one_double_would_hold_stay_apart_in_every_mode() {
     let destination = Destination::new();
     let ids = [9_007_199_254_740_992_i64, 9_007_199_254_740_993];
-    let records = ids.map(|id| record("items", json!({"id": id})));
-    destination.sync(&[Stream::new("items").field("id", "number").dedup(&["id"])], &records);
-    assert_eq!(destination.column("items", "id::BIGINT"), ids);
+    let stream =
+        |name| Stream::new(name).field("id", "number").set("/stream/source_defined_primary_key", json!([["id"]]));
+    let streams = [stream("appended"), stream("merged").mode("append_dedup"), stream("replaced").overwrite()];
+    let names = ["appended", "merged", "replaced"];
+    destination.sync(&streams, &names.map(|name| ids.map(|id| record(name, json!({"id": id})))).concat());
+    for name in names {
+        assert_eq!(destination.column(name, "id::BIGINT"), ids, "{name}");
+    }
 }

@@ -5,6 +5,8 @@ mod change_entries;
 mod column_types;
 mod containers;
 mod declared_types;
+mod formats;
+mod nested;
 mod scalars;
 mod sparse_rows;
 mod temporal;

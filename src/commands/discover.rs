@@ -56,6 +56,11 @@ fn column_schema(column_type: &ColumnType) -> Value {
         Time => temporal("time", "time_without_timezone"),
         TimeTz => temporal("time", "time_with_timezone"),
         Blob => json!({"type": ["null", "string"], "contentEncoding": "base64"}),
+        List(item) => json!({"type": ["null", "array"], "items": column_schema(item)}),
+        Struct(members) => {
+            let properties = members.iter().map(|(name, member)| (name, column_schema(member)));
+            json!({"type": ["null", "object"], "properties": Value::from_iter(properties)})
+        }
         Json | Foreign(_) => json!({}),
     }
 }

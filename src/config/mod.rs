@@ -45,6 +45,7 @@ pub struct TableOptions {
     pub dedup_on_overwrite: bool,
     pub allow_unconfirmed_overwrite: bool,
     pub number_type: NumberType,
+    pub nested_types: NestedTypes,
     #[serde(default)]
     pub column_types: Vec<TypeOverride>,
 }
@@ -64,6 +65,13 @@ pub enum NumberType {
     Decimal,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NestedTypes {
+    Json,
+    Native,
+}
+
 #[derive(Debug, Deserialize)]
 pub struct TypeOverride {
     pub stream: String,
@@ -71,6 +79,7 @@ pub struct TypeOverride {
     pub field: String,
     #[serde(rename = "type")]
     pub column_type: ColumnType,
+    pub format: Option<String>,
 }
 
 /// The options of the embedded DuckDB.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::path;
 use crate::protocol::json::{Kind, Value, write_quoted};
 
 /// What a column's type made of a value.
@@ -143,6 +144,11 @@ impl Entry {
         };
         let original = Some(original.to_owned());
         Self { field: field.to_owned(), change: change.to_owned(), reason: reason.to_owned(), original, source: None }
+    }
+
+    /// Whether it is about a member or an item of the field `label`.
+    pub fn is_inside(&self, label: &str) -> bool {
+        path::parse(&self.field, label).is_some_and(|path| !path.is_empty())
     }
 
     pub(super) fn parse_all(changes: Value) -> Vec<Self> {

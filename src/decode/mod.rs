@@ -6,9 +6,12 @@ pub mod changes;
 mod column;
 pub mod convert;
 mod keys;
+mod nested;
 pub mod number;
+mod path;
 mod record;
 mod router;
+mod scalar;
 pub mod spell;
 pub mod temporal;
 #[cfg(test)]

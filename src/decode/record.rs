@@ -7,9 +7,10 @@ use uuid::Uuid;
 use super::batch::{self, Batch};
 use super::builder::Scalar;
 use super::changes::{Change, Entry, Meta};
-use super::column::ColumnDecoder;
+use super::column::{ColumnDecoder, find_at};
 use super::keys::Keys;
 use super::number;
+use super::path::Path;
 use crate::plan::columns::{Column, Source};
 use crate::plan::run_id::RunId;
 use crate::plan::stream_config::StreamConfig;
@@ -102,20 +103,31 @@ impl RecordDecoder {
             self.keys.match_members(record.fields);
         }
         let Self { columns, changes, scratch, rows: row, .. } = self;
+        let mut write = |column: usize, found: Result<Value, Value>| {
+            let (Ok(value) | Err(value)) = found;
+            let mut report = |change, path: &Path, value: Value| changes.add(column, change, path, value, &record.line);
+            let change = found.map(
+                #[inline(always)]
+                |value| columns[column].decode(*row, value, scratch, &mut report),
+            );
+            // A lone surrogate has become U+FFFD.
+            let repair = || record.line.before_repair(value.text).map(|_| Change::Altered);
+            if let Some(change) = change.unwrap_or(Some(Change::Invalid)).or_else(repair) {
+                report(change, &Path::Root, value);
+            }
+        };
         for &(field, place) in &self.keys.matched {
             let value = record.fields[place].value;
             for (column, path) in self.readers[field].iter().filter(|_| !value.is_null()) {
-                let mut report = |change, value: Value| changes.note(*column, change, value, &record.line);
                 if path.is_empty() {
-                    report(columns[*column].decode(*row, value, scratch), value);
+                    write(*column, Ok(value));
                 } else {
-                    columns[*column].decode_at(*row, value, path, scratch, &mut report);
+                    find_at(value, path, &mut |found| write(*column, found));
                 }
             }
         }
         if let Some(column) = self.metadata.whole_record {
-            let mut report = |change, value: Value| changes.note(column, change, value, &record.line);
-            columns[column].decode_at(*row, record.whole(), &[], scratch, &mut report);
+            write(column, Ok(record.whole()));
         }
         self.append_metadata(record, line);
         (self.rows, self.last_line) = (self.rows + 1, line);
@@ -137,7 +149,9 @@ impl RecordDecoder {
         let now = || record.emitted_at.is_null().then(|| metadata.run.started_at_millis() * 1000);
         match emitted_at_micros(record.emitted_at).or_else(now) {
             Some(micros) => columns[metadata.extracted_at].append(*row, Scalar::Int64(micros)),
-            None => changes.add(metadata.extracted_at, Change::OutOfRange, record.emitted_at, &record.line),
+            None => {
+                changes.add(metadata.extracted_at, Change::OutOfRange, &Path::Root, record.emitted_at, &record.line)
+            }
         }
 
         let mut entries = if record.meta.is_null() { Vec::new() } else { Entry::parse_all(record.meta.get("changes")) };
@@ -169,19 +183,11 @@ impl RecordDecoder {
 }
 
 impl Changes {
-    /// Adds an entry if the column changed the value, or if a lone surrogate in it became U+FFFD.
-    #[inline(always)]
-    fn note(&mut self, column: usize, change: Option<Change>, value: Value, line: &Line) {
-        if let Some(change) = change.or_else(|| line.before_repair(value.text).map(|_| Change::Altered)) {
-            self.add(column, change, value, line);
-        }
-    }
-
     #[cold]
-    fn add(&mut self, column: usize, change: Change, value: Value, line: &Line) {
+    fn add(&mut self, column: usize, change: Change, path: &Path, value: Value, line: &Line) {
         let mut scratch = String::new();
         let original = line.before_repair(value.text).unwrap_or_else(|| value.compact(&mut scratch));
-        self.entries.push((column, Entry::new(&self.labels[column], change, original)));
+        self.entries.push((column, Entry::new(&path.label(&self.labels[column], &self.labels), change, original)));
         self.counts[column] += 1;
     }
 }

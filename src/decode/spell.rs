@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::protocol::json::{Value, write_quoted};
 use crate::schema::ColumnType::{self, *};
 
-/// Appends the value at `row` of an array that holds a `column_type`.
+/// Appends the value at `row` of an array that holds a `column_type`, which must not be nested.
 pub fn spell(array: &dyn Array, column_type: &ColumnType, row: usize, out: &mut String) -> Result<()> {
     let text = || array.as_string::<i32>().value(row);
     let float = || array.as_primitive::<Float64Type>().value(row);
@@ -25,6 +25,7 @@ pub fn spell(array: &dyn Array, column_type: &ColumnType, row: usize, out: &mut 
         Json | HugeInt if Value::parse(text()).is_ok() => out.push_str(text()),
         // DuckDB takes more for JSON than the standard does, such as trailing commas. Such text becomes a string.
         Json | HugeInt | Varchar | TimeTz | Foreign(_) => write_quoted(text(), out),
+        Struct(_) | List(_) => return Err(Error::bug("a nested value was spelled without its members' keys")),
         Boolean => out.push_str(if array.as_boolean().value(row) { "true" } else { "false" }),
         SmallInt | Integer | BigInt => {
             out.push_str(itoa::Buffer::new().format(array.as_primitive::<Int64Type>().value(row)));

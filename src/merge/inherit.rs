@@ -1,6 +1,7 @@
 //! Values that a version takes from the one before: unchanged large values, and what a soft deletion leaves out.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
@@ -53,7 +54,7 @@ impl<'a> Inheritance<'a> {
         let finders = PLACEHOLDERS.map(memmem::Finder::new);
         let suspects = |batch: &RecordBatch| {
             let is_suspect = |&column: &usize| {
-                let bytes = all_bytes(batch.column(column));
+                let bytes = all_bytes(batch.column(column), 0..batch.num_rows());
                 finders.iter().any(|finder| finder.find(bytes).is_some())
             };
             (0..batch.num_columns()).filter(is_suspect).collect()
@@ -97,7 +98,7 @@ impl<'a> Inheritance<'a> {
                 // The placeholder fits only text.
                 Some(entry) => entry.original.as_ref().is_some_and(|original| is_placeholder(original.as_bytes())),
                 None if values.is_null(row) => is_soft_deletion,
-                None => suspects.contains(&index) && is_placeholder(all_bytes(&values.slice(row, 1))),
+                None => suspects.contains(&index) && is_placeholder(all_bytes(values, row..row + 1)),
             }
         };
         (0..self.columns.len()).filter(is_left_out)
@@ -159,7 +160,7 @@ impl<'a> Inheritance<'a> {
         let mut meta = Meta::parse(view.meta.value(row));
         for &(column, donor) in self.donors.get(&slot).into_iter().flatten() {
             let name = &self.columns[column].name;
-            meta.entries.retain(|entry| rule.labels(name).all(|label| label != entry.field));
+            meta.entries.retain(|entry| !rule.is_about(entry, name));
             meta.entries.extend(rule.entries(&self.versions.meta(donor).unwrap_or_default(), name).cloned());
         }
         if self.versions.is_deletion_without_cursor(winner) {
@@ -169,13 +170,17 @@ impl<'a> Inheritance<'a> {
     }
 }
 
-/// The values of a text or binary array, end to end. Other arrays give none.
-fn all_bytes(array: &ArrayRef) -> &[u8] {
+/// The values of a text or binary array, or of a list of those, end to end. Other arrays give none.
+fn all_bytes(array: &dyn Array, rows: Range<usize>) -> &[u8] {
+    let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
+    if let Some(lists) = array.as_list_opt::<i32>() {
+        return all_bytes(lists.values(), span(lists.value_offsets()));
+    }
     let parts = match (array.as_string_opt::<i32>(), array.as_binary_opt::<i32>()) {
         (Some(texts), _) => Some((texts.value_offsets(), texts.value_data())),
         (_, blobs) => blobs.map(|blobs| (blobs.value_offsets(), blobs.value_data())),
     };
-    parts.map_or(&[], |(offsets, bytes)| &bytes[offsets[0] as usize..offsets[array.len()] as usize])
+    parts.map_or(&[], |(offsets, bytes)| &bytes[span(offsets)])
 }
 
 /// As it stands, as a JSON string, or as an array's only item.

@@ -36,7 +36,13 @@ impl<'a> Rule<'a> {
 
     /// The entries of `meta` that are about the column.
     pub fn entries<'m>(&self, meta: &'m Meta, column: &str) -> impl Iterator<Item = &'m Entry> {
-        meta.entries.iter().filter(move |entry| self.labels(column).any(|label| label == entry.field))
+        meta.entries.iter().filter(move |entry| self.is_about(entry, column))
+    }
+
+    /// Whether the entry names the column, or a place inside it that is no column of its own.
+    pub fn is_about(&self, entry: &Entry, column: &str) -> bool {
+        let is_column = || self.labels.values().flatten().any(|label| *label == entry.field);
+        self.labels(column).any(|label| label == entry.field || (entry.is_inside(label) && !is_column()))
     }
 }
 

@@ -71,6 +71,30 @@ pub struct FieldColumn {
     pub path: FieldPath,
     pub is_extracted: bool,
     pub column: String,
+    /// The members that its `STRUCT` has or once had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberName>,
+    /// The `format` under which all stored rows of the column have been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+}
+
+/// The name that a member of an object has in a `STRUCT`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemberName {
+    pub key: String,
+    pub name: String,
+    /// Its own members, or those of its items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberName>,
+}
+
+impl MemberName {
+    /// The source's key for the member `name`, and the names inside that member. An unknown one is its own key.
+    pub fn key_of<'a>(name: &'a str, names: &'a [Self]) -> (&'a str, &'a [Self]) {
+        let known = names.iter().find(|member| member.name.eq_ignore_ascii_case(name));
+        known.map_or((name, &[]), |member| (&member.key, &member.members))
+    }
 }
 
 /// The rule that the table's rows have been written under, and since when its key has been the same.

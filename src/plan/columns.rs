@@ -6,13 +6,14 @@ use super::bookkeeping::FieldColumn;
 use super::declared::Kind;
 use super::evolution;
 use super::leftovers::Leftover;
+use super::members::name_members;
 use super::mode::{Cursor, Dedup};
 use super::names::{Candidate, Outcome, normalize, python_spelling, resolve_collisions};
 use super::stream_config::{Field, StreamConfig};
 use crate::error::{Error, Result};
 use crate::schema::ColumnType;
 use crate::schema::fold;
-use crate::schema::metadata::{EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, WHOLE_RECORD};
+use crate::schema::metadata::{DELETED_AT_FIELD, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, WHOLE_RECORD};
 use crate::schema::table::{Table, TableColumn};
 
 #[derive(Debug, Clone)]
@@ -42,6 +43,19 @@ impl Column {
             _ => self.name.clone(),
         }
     }
+
+    /// The columns in which rows stored without this one have its value, each with the path to it.
+    /// Those rows may date from a time when the stream was schemaless, or when it was not.
+    pub fn parents<'a>(&self, fields: &'a [FieldColumn]) -> Vec<(&'a str, Vec<String>)> {
+        let path = match &self.source {
+            Source::Field(field) if field.is_key || field.is_cursor => field.path.clone(),
+            Source::IsDeletion => vec![DELETED_AT_FIELD.to_owned()],
+            _ => return Vec::new(),
+        };
+        let parent = fields.iter().rfind(|field| !field.is_extracted && field.path == path[..1]);
+        let parent = parent.filter(|parent| !parent.column.eq_ignore_ascii_case(&self.name));
+        parent.map(|parent| (&*parent.column, path[1..].to_vec())).into_iter().chain([(WHOLE_RECORD, path)]).collect()
+    }
 }
 
 pub(super) struct ColumnMapping {
@@ -61,9 +75,13 @@ impl ColumnMapping {
     ) -> Result<Self> {
         let mut mapping = Self { columns: Vec::new(), fields: known.to_vec(), warnings: Vec::new() };
         let mut extracted = Vec::new();
+        let known_members: HashMap<_, _> =
+            known.iter().map(|entry| (fold(&entry.column), &entry.members[..])).collect();
         for (field, (name, outcome)) in config.fields.iter().zip(name_columns(&config.fields, known, stored)) {
             let existing = stored.and_then(|table| table.column(&name));
             let name = existing.map_or(name, |column| column.name.clone());
+            let remembered = known_members.get(&fold(&name)).copied().unwrap_or_default();
+            let field = &Field { members: name_members(&field.declared, remembered), ..field.clone() };
             if outcome == Outcome::Suffixed {
                 mapping.warnings.push(format!(
                     "The name of field \"{}\" of stream {} collides with another column's, so it is stored in {name}.",
@@ -84,7 +102,7 @@ impl ColumnMapping {
         }
         mapping.columns.extend(own_columns(config, stored, starts_afresh)?);
         mapping.columns.extend(extracted);
-        mapping.remember_fields();
+        mapping.remember_fields(config);
         Ok(mapping)
     }
 
@@ -97,28 +115,33 @@ impl ColumnMapping {
     ) -> Result<ColumnType> {
         let evolved = evolution::type_when_kept(stored, field);
         let (label, stream, preferred) = (field.label(), &config.id, field.preferred_type());
-        if has_rows && let Some(role) = evolution::spoiled_role(stored, &evolved, field) {
+        if has_rows && field.is_key && !evolution::keeps_keys_matching(stored, &evolved) {
             return Err(Error::config(format!(
-                "Field \"{label}\" is the {role} of stream {stream}. Its column is {stored} but it is now \
-                 {preferred}, so stored and new values cannot be compared. Refresh the stream and remove its records."
+                "Field \"{label}\" is the primary key of stream {stream}. Its column would change from {stored} to \
+                 {evolved}, and stored keys would no longer match new ones. Refresh the stream and remove its \
+                 records, or keep the old type with column_types."
             )));
         }
         if evolution::is_fallback(stored, &evolved, field) {
+            let until = if evolved == preferred { "" } else { " until the table is next replaced" };
             self.warnings.push(format!(
                 "Field \"{label}\" of stream {stream} is now {preferred}, but its column was {stored}. \
-                 It is VARCHAR until the table is next replaced, so that old and new values both fit."
+                 It is {evolved}{until}, so that old and new values both fit."
             ));
         }
         Ok(evolved)
     }
 
     /// Moves the current fields to the end of the remembered ones.
-    fn remember_fields(&mut self) {
+    fn remember_fields(&mut self, config: &StreamConfig) {
         let current: Vec<FieldColumn> = (self.field_columns())
             .map(|(field, column)| FieldColumn {
                 path: field.path.clone(),
                 is_extracted: field.is_extracted,
                 column: column.name.clone(),
+                members: field.members.clone(),
+                // A replacement may fail, and leave the rows as they are.
+                format: field.format.as_ref().filter(|_| config.replace.is_none()).map(|format| format.text.clone()),
             })
             .collect();
         let identities: HashSet<_> = current.iter().map(|entry| (&entry.path, entry.is_extracted)).collect();
@@ -154,7 +177,7 @@ impl ColumnMapping {
             let source = match (column.name.as_str(), field) {
                 (IS_DELETION, _) => Source::IsDeletion,
                 (WHOLE_RECORD, _) => Source::WholeRecord,
-                (_, Some(field)) => Source::Field(Field::departed(field.path.clone(), field.is_extracted)),
+                (_, Some(field)) => Source::Field(Field::departed(field)),
                 // A user's column, in the copies that a replacement made.
                 (_, None) => continue,
             };

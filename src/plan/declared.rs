@@ -36,7 +36,23 @@ pub struct Declared {
     pub python_type: ColumnType,
     /// Whether it comes through a local `$ref` or an `allOf`. Version 0.1 made `JSON` columns for those.
     pub is_indirect: bool,
+    /// What it holds, if it is to be stored as a `STRUCT` or a list.
+    pub nested: Option<Nested>,
 }
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Nested {
+    /// By their keys in the source.
+    Members(Vec<(String, Declared)>),
+    Items(Box<Declared>),
+}
+
+/// Deeper parts stay `JSON`, since Arrow's IPC format cannot hold much more.
+const MAX_NESTING: usize = 50;
+/// The time that DuckDB takes to open a Parquet file doubles with each list inside a list.
+const MAX_LIST_NESTING: usize = 10;
+/// References can multiply a schema's parts without bound. A field with more stays `JSON`.
+const MAX_NESTED_PARTS: usize = 2000;
 
 impl Kind {
     pub fn column_type(self) -> ColumnType {
@@ -55,10 +71,6 @@ impl Kind {
     }
 }
 
-pub(super) fn field_names(schema: &Value) -> Vec<String> {
-    member_names(schema, &[])
-}
-
 /// The properties that `schema` declares for the object at `path`. If it has any, they contradict all other names.
 pub(super) fn member_names(schema: &Value, path: &[String]) -> Vec<String> {
     Schema::root(schema).at(path).properties().into_keys().map(str::to_owned).collect()
@@ -66,12 +78,14 @@ pub(super) fn member_names(schema: &Value, path: &[String]) -> Vec<String> {
 
 /// What `schema` declares at `path`. An undeclared value may be anything.
 pub(super) fn at_path(schema: &Value, path: &[String]) -> Declared {
-    let schema = Schema::root(schema).at(path);
-    Declared {
-        kind: schema.kind(),
-        python_type: python_type(schema.parts.first().unwrap_or(&&Value::Null)),
-        is_indirect: schema.parts.len() > 1,
-    }
+    Schema::root(schema).at(path).declared()
+}
+
+/// [`at_path`], with what objects and arrays hold.
+pub(super) fn nested_at_path(schema: &Value, path: &[String]) -> Declared {
+    let (root, mut parts_left) = (Schema::root(schema), MAX_NESTED_PARTS);
+    let field = Schema::root(schema).at(path);
+    field.declared_within(&[&root], &mut parts_left).unwrap_or_else(|| field.declared())
 }
 
 /// What a value must satisfy: some schemas, with all that their local `$ref` and `allOf` lead to.
@@ -100,9 +114,43 @@ impl<'a> Schema<'a> {
         Self { root, parts }
     }
 
+    fn declared(&self) -> Declared {
+        Declared {
+            kind: self.kind(),
+            python_type: python_type(self.parts.first().unwrap_or(&&Value::Null)),
+            is_indirect: self.parts.len() > 1,
+            nested: None,
+        }
+    }
+
+    /// `None` if it has more parts than are left. One that contains itself ends in `JSON` there.
+    fn declared_within(&self, ancestors: &[&Self], parts_left: &mut usize) -> Option<Declared> {
+        *parts_left = parts_left.checked_sub(1)?;
+        let declared = self.declared();
+        let contents = self.contents(declared.kind);
+        let is_same = |other: &&Self| {
+            let others = other.contents(declared.kind);
+            others.len() == contents.len() && others.iter().zip(&contents).all(|(a, b)| ptr::eq(*a, *b))
+        };
+        let lists = ancestors.iter().chain([&self]).filter(|schema| schema.kind() == Kind::Array).count();
+        let is_too_deep = ancestors.len() > MAX_NESTING || lists > MAX_LIST_NESTING;
+        if contents.is_empty() || is_too_deep || ancestors.iter().any(is_same) {
+            return Some(declared);
+        }
+        let ancestors = [ancestors, &[self]].concat();
+        let mut child = |parts| Self::new(self.root, parts).declared_within(&ancestors, parts_left);
+        let nested = if declared.kind == Kind::Array {
+            Some(Box::new(child(contents)?)).filter(|items| items.kind != Kind::Any).map(Nested::Items)
+        } else {
+            let members = self.properties().into_iter().map(|(key, parts)| Some((key.to_owned(), child(parts)?)));
+            Some(members.collect::<Option<Vec<_>>>()?).filter(|members| !members.is_empty()).map(Nested::Members)
+        };
+        Some(Declared { nested, ..declared })
+    }
+
     fn at(self, path: &[String]) -> Self {
         path.iter().fold(self, |schema, key| {
-            let declarations = schema.property_lists().into_iter().filter_map(|list| list.get(key));
+            let declarations = schema.contents(Kind::Object).into_iter().filter_map(|list| list.get(key));
             Self::new(schema.root, declarations.collect())
         })
     }
@@ -114,20 +162,25 @@ impl<'a> Schema<'a> {
 
     fn properties(&self) -> IndexMap<&'a str, Vec<&'a Value>> {
         let mut properties: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (name, schema) in self.property_lists().into_iter().filter_map(Value::as_object).flatten() {
+        for (name, schema) in self.contents(Kind::Object).into_iter().filter_map(Value::as_object).flatten() {
             properties.entry(name.as_str()).or_default().push(schema);
         }
         properties
     }
 
-    /// The `properties` of an object, or of the only object in a union.
-    fn property_lists(&self) -> Vec<&'a Value> {
+    /// The `properties` of an object or the `items` of an array, or those of the only one in a union.
+    fn contents(&self, kind: Kind) -> Vec<&'a Value> {
+        let keyword = match kind {
+            Kind::Object => "properties",
+            Kind::Array => "items",
+            _ => return Vec::new(),
+        };
         let lists = |schema: &Self| -> Vec<_> {
-            schema.parts.iter().map(|part| &part["properties"]).filter(|list| list.is_object()).collect()
+            schema.parts.iter().map(|part| &part[keyword]).filter(|list| list.is_object()).collect()
         };
         Some(lists(self))
             .filter(|own| !own.is_empty())
-            .or_else(|| self.only(Kind::Object).as_ref().map(lists))
+            .or_else(|| self.only(kind).as_ref().map(lists))
             .unwrap_or_default()
     }
 

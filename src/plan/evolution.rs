@@ -1,4 +1,7 @@
-//! What becomes of a column's type when the catalog changes. No change loses a stored value.
+//! What becomes of a column's type when the catalog or the configuration changes.
+//!
+//! A change in the catalog never costs a stored value. One that the user asks for may null or round
+//! some, whose change entries then hold them.
 
 use super::declared::Kind;
 use super::stream_config::Field;
@@ -7,9 +10,10 @@ use crate::schema::ColumnType::{self, *};
 
 /// The column's type in a table that starts afresh.
 pub(super) fn type_when_replaced(stored: &ColumnType, field: &Field) -> ColumnType {
-    let is_chosen =
-        field.type_override.is_some() || (field.declared.kind == Kind::Number && field.number_type != NumberType::Auto);
-    if !is_chosen && is_valid_form(stored, field) { stored.clone() } else { field.preferred_type() }
+    let preferred = field.preferred_type();
+    let is_inexact_key = field.is_identifying && *stored == Double;
+    let stays = is_compatible(stored, field) && !is_chosen(stored, field) && !is_inexact_key && !preferred.is_nested();
+    if stays { stored.clone() } else { preferred }
 }
 
 /// The column's type in a table that keeps its rows.
@@ -17,57 +21,76 @@ pub(super) fn type_when_kept(stored: &ColumnType, field: &Field) -> ColumnType {
     let preferred = field.preferred_type();
     let kind = field.declared.kind;
     let holds_every_integer = kind == Kind::Integer && widens(&BigInt, stored) && stored.is_numeric();
-    if *stored == preferred || is_valid_form(stored, field) || holds_every_integer {
-        stored.clone()
-    } else if widens(stored, &preferred) {
-        preferred
-    } else if kind == Kind::Number && widens(stored, &ColumnType::WIDE_DECIMAL) {
-        ColumnType::WIDE_DECIMAL
-    } else if field.type_override.is_some() && preferred != Varchar && !matches!(stored, Foreign(_)) {
-        // One override has followed another, and wins at the next replacement.
-        stored.clone()
-    } else {
-        Varchar
+    let was_unresolved = *stored == Json && field.declared.is_indirect && preferred != Varchar;
+    match (stored, &preferred) {
+        _ if is_chosen(stored, field) => preferred,
+        (Json, Struct(_) | List(_)) => preferred,
+        (List(stored), List(_)) => List(field.items().map_or(Json, |items| type_when_kept(stored, &items)).into()),
+        (Struct(stored), Struct(_)) => Struct(members_when_kept(stored, field)),
+        _ if *stored == preferred || is_compatible(stored, field) || holds_every_integer || was_unresolved => {
+            stored.clone()
+        }
+        _ if widens(stored, &preferred) => preferred,
+        _ if kind == Kind::Number && widens(stored, &ColumnType::WIDE_DECIMAL) => ColumnType::WIDE_DECIMAL,
+        _ => Varchar,
     }
 }
 
-/// Whether the column is `VARCHAR` only because nothing else holds both old and new values.
+/// Stored members keep their places, even those no longer declared. New ones follow.
+fn members_when_kept(stored: &[(String, ColumnType)], field: &Field) -> Vec<(String, ColumnType)> {
+    let mut members = stored.to_vec();
+    for (name, member) in field.member_fields() {
+        match members.iter_mut().find(|(stored, _)| stored.eq_ignore_ascii_case(name)) {
+            Some((_, stored)) => *stored = type_when_kept(stored, &member),
+            None => members.push((name.to_owned(), member.preferred_type())),
+        }
+    }
+    members
+}
+
+/// Whether the configuration decides the type.
+fn is_chosen(stored: &ColumnType, field: &Field) -> bool {
+    let is_number = field.declared.kind == Kind::Number && stored.is_numeric();
+    field.type_override.is_some() || (is_number && field.number_type != NumberType::Auto)
+}
+
+/// Whether the column, or a part of it, is `VARCHAR` only because nothing else holds both old and new values.
 pub(super) fn is_fallback(stored: &ColumnType, evolved: &ColumnType, field: &Field) -> bool {
-    let was_wanted = field.preferred_type() == Varchar || is_valid_form(&Varchar, field);
-    *evolved == Varchar && (*stored != Varchar || !was_wanted)
-}
-
-/// The role, key or cursor, that the field can no longer play once its column is `evolved`.
-pub(super) fn spoiled_role(stored: &ColumnType, evolved: &ColumnType, field: &Field) -> Option<&'static str> {
-    let kind = field.declared.kind;
-    let becomes_text = evolved.is_textual() && !stored.is_textual();
-    let stays_in_order = *stored == Date || (stored.is_numeric() && matches!(kind, Kind::Any | Kind::StringOrNumber));
-    let holds_numbers_as_text = matches!(kind, Kind::Integer | Kind::Number) && is_fallback(stored, evolved, field);
-
-    if field.is_key && spoils_key(stored, evolved) {
-        Some("primary key")
-    } else if field.is_cursor && ((becomes_text && !stays_in_order) || holds_numbers_as_text) {
-        Some("cursor")
-    } else {
-        None
+    match (stored, evolved) {
+        _ if field.type_override.is_some() => false,
+        (List(stored), List(evolved)) => field.items().is_some_and(|items| is_fallback(stored, evolved, &items)),
+        (Struct(stored), Struct(evolved)) => field.member_fields().any(|(name, member)| {
+            let found = stored.iter().zip(evolved).find(|((stored, _), _)| stored.eq_ignore_ascii_case(name));
+            found.is_some_and(|((_, stored), (_, evolved))| is_fallback(stored, evolved, &member))
+        }),
+        (Varchar, Varchar) => field.preferred_type() != Varchar && !is_compatible(&Varchar, field),
+        _ => *evolved == Varchar,
     }
 }
 
-/// Whether stored keys would become text that the source spells differently.
-fn spoils_key(stored: &ColumnType, evolved: &ColumnType) -> bool {
-    let is_spelled_as_sent = stored.is_textual() || stored.is_integer() || matches!(stored, Boolean | Date | Uuid);
-    evolved.is_textual() && !is_spelled_as_sent
+/// Whether each stored key that fits the new type is then what the source's spelling of it decodes to.
+pub(super) fn keeps_keys_matching(stored: &ColumnType, evolved: &ColumnType) -> bool {
+    match evolved {
+        _ if stored == evolved || *stored == Json => true,
+        // It tells 12 from "12", and no other type remembers which was sent.
+        Json => false,
+        _ if *stored == Varchar || stored.is_integer() => true,
+        Varchar => matches!(stored, Boolean | Date | Decimal { scale: 0, .. }),
+        _ => widens(stored, evolved) || (stored.is_numeric() && evolved.is_numeric()),
+    }
 }
 
-fn is_valid_form(stored: &ColumnType, field: &Field) -> bool {
+/// Whether the stored type is one that the field could have been given.
+fn is_compatible(stored: &ColumnType, field: &Field) -> bool {
     let declared = &field.declared;
+    let is_top_level = field.path.len() == 1 && !field.is_extracted;
     *stored == declared.kind.column_type()
-        || (!field.is_extracted && *stored == declared.python_type)
+        || (is_top_level && *stored == declared.python_type)
         || (declared.kind == Kind::Number && *stored == ColumnType::WIDE_DECIMAL)
 }
 
 /// Whether `to` holds every value of `from` exactly.
-fn widens(from: &ColumnType, to: &ColumnType) -> bool {
+pub(super) fn widens(from: &ColumnType, to: &ColumnType) -> bool {
     // The digits before and after the point that a type can need, and that it always has room for.
     let digits = |column_type: &ColumnType| match *column_type {
         SmallInt => Some((5, 4, 0)),
@@ -78,7 +101,7 @@ fn widens(from: &ColumnType, to: &ColumnType) -> bool {
         _ => None,
     };
     match (from, to) {
-        (Date, Timestamp | TimestampTz) | (Float, Double) => true,
+        (Date, Timestamp | TimestampTz) | (Timestamp, TimestampTz) | (Time, TimeTz) | (Float, Double) => true,
         (Foreign(_), _) => false,
         (_, Json) => true,
         _ => digits(from)
@@ -96,15 +119,7 @@ mod tests {
 
     fn field(schema: Value) -> Field {
         let path = vec!["f".to_owned()];
-        Field {
-            declared: declared::at_path(&json!({"properties": {"f": schema}}), &path),
-            path,
-            is_extracted: false,
-            type_override: None,
-            number_type: NumberType::Auto,
-            is_key: false,
-            is_cursor: false,
-        }
+        Field::new(path.clone(), declared::at_path(&json!({"properties": {"f": schema}}), &path), NumberType::Auto)
     }
 
     fn typed(name: &str) -> Value {
@@ -116,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn a_column_keeps_a_valid_form_else_widens_else_becomes_text() {
+    fn a_column_keeps_a_compatible_type_else_widens_else_becomes_text() {
         for (stored, declared, kept, replaced) in [
             ("DECIMAL(38,9)", "number", "DECIMAL(38,9)", "DECIMAL(38,9)"),
             ("TIMESTAMP", "date-time", "TIMESTAMP", "TIMESTAMP"),
@@ -129,31 +144,12 @@ mod tests {
             ("DOUBLE", "integer", "VARCHAR", "BIGINT"),
             ("VARCHAR", "integer", "VARCHAR", "BIGINT"),
             ("JSON", "string", "VARCHAR", "VARCHAR"),
-            ("INTEGER[]", "array", "VARCHAR", "JSON"),
+            ("INTEGER[]", "array", "JSON", "JSON"),
+            ("INTERVAL[]", "array", "VARCHAR", "JSON"),
         ] {
             let (stored, field) = (ColumnType::from_database(stored), field(typed(declared)));
             let decided = [type_when_kept(&stored, &field), type_when_replaced(&stored, &field)];
             assert_eq!(decided.map(|decided| decided.to_string()), [kept, replaced], "{stored} as {declared}");
-        }
-    }
-
-    #[test]
-    fn text_spoils_a_key_or_cursor_only_where_it_must() {
-        for (stored, declared, spoils_key, spoils_cursor) in [
-            ("BIGINT", "number", false, false),
-            ("BIGINT", "string", false, true),
-            ("DECIMAL(38,9)", "string", true, true),
-            ("TIMESTAMPTZ", "string", true, true),
-            ("DATE", "string", false, false),
-            ("VARCHAR", "integer", false, true),
-            ("VARCHAR", "date-time", false, false),
-            ("VARCHAR", "anyOf integer", false, false),
-        ] {
-            let stored = ColumnType::from_database(stored);
-            let spoils = |field: Field| spoiled_role(&stored, &type_when_kept(&stored, &field), &field).is_some();
-            let key = Field { is_key: true, ..field(typed(declared)) };
-            let cursor = Field { is_cursor: true, ..field(typed(declared)) };
-            assert_eq!((spoils(key), spoils(cursor)), (spoils_key, spoils_cursor), "{stored} as {declared}");
         }
     }
 }

@@ -23,6 +23,14 @@ pub fn python_spelling(name: &str) -> String {
     guard_start(name.to_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "_"))
 }
 
+/// That exact name, else the only one that normalizes alike.
+pub(super) fn find_name<'a>(names: &'a [String], wanted: &str) -> Option<&'a String> {
+    names.iter().find(|name| *name == wanted).or_else(|| {
+        let mut alike = names.iter().filter(|name| normalize(name) == normalize(wanted));
+        alike.next().filter(|_| alike.next().is_none())
+    })
+}
+
 fn is_letter_or_number(character: char) -> bool {
     // Unicode also calls a few symbols alphabetic, such as the circled letters.
     character.is_alphanumeric() && get_general_category(character) != GeneralCategory::OtherSymbol

@@ -14,9 +14,9 @@ use super::leftovers::Store;
 use super::mode::Dedup;
 use super::run_id::RunId;
 use crate::schema::fold;
-use crate::schema::metadata::WHOLE_RECORD;
+use crate::schema::metadata::{META, WHOLE_RECORD};
 use crate::schema::rows::Rows;
-use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
+use crate::schema::table::{Table, TableColumn, TableName};
 
 #[derive(Debug, Clone)]
 pub enum Step {
@@ -25,11 +25,9 @@ pub enum Step {
     Recreate(Arc<Table>),
     AddColumn(TableName, TableColumn),
     /// Copies a table into a new shape. Unlike `ALTER`, that works with keys, indexes and DuckLake.
-    Rebuild {
-        old: Table,
-        new: Table,
-    },
-    Backfill(Backfill),
+    Rebuild(Conversion),
+    /// Decodes some columns anew in place, since they have become a key or cursor, or have a new format.
+    Backfill(Conversion),
     /// Creates a staging table from the rows that a replacement keeps.
     CopyGenerations {
         from: TableName,
@@ -57,11 +55,13 @@ pub enum Step {
     },
 }
 
-/// Fills a key or cursor column for the rows that were stored without it.
+/// Passes some columns of a table's rows through the converter.
 #[derive(Debug, Clone)]
-pub struct Backfill {
-    pub table: Table,
-    pub column: Column,
+pub struct Conversion {
+    pub old: Table,
+    pub new: Table,
+    /// The columns of `new` to decode, and `_airbyte_meta`.
+    pub columns: Vec<Column>,
     pub fields: Vec<FieldColumn>,
 }
 
@@ -93,6 +93,8 @@ pub struct RowCounts {
     pub outdated: u64,
     /// Rows that were inserted without a key to match them by.
     pub keyless: u64,
+    /// Stored values that a conversion nulled or rounded.
+    pub unfit_values: u64,
 }
 
 impl RowCounts {
@@ -112,6 +114,17 @@ impl std::ops::AddAssign for RowCounts {
         self.deleted += other.deleted;
         self.outdated += other.outdated;
         self.keyless += other.keyless;
+        self.unfit_values += other.unfit_values;
+    }
+}
+
+impl Conversion {
+    /// The columns of `old` that the converter reads.
+    pub fn inputs(&self) -> Vec<TableColumn> {
+        let parents = self.columns.iter().flat_map(|column| column.parents(&self.fields)).map(|(name, _)| name);
+        let names: HashSet<_> = self.columns.iter().map(|column| &*column.name).chain(parents).map(fold).collect();
+        let read = self.old.columns().filter(|column| names.contains(&fold(&column.name)));
+        read.cloned().collect()
     }
 }
 
@@ -122,9 +135,7 @@ impl Merge {
         let known: HashSet<_> =
             written.chain(self.entry.fields.iter().map(|field| &field.column)).map(|name| fold(name)).collect();
         let is_users = |column: &&TableColumn| {
-            !known.contains(&fold(&column.name))
-                && column.name != WHOLE_RECORD
-                && !matches!(column.default, Some(ColumnDefault::Generated(_)))
+            !known.contains(&fold(&column.name)) && column.name != WHOLE_RECORD && !column.is_generated()
         };
         self.table.columns().filter(is_users).map(|column| column.name.as_str()).collect()
     }
@@ -142,10 +153,7 @@ impl Step {
     /// Whether the step alters, copies or replaces a table that may have rows.
     pub fn is_schema_change(&self) -> bool {
         use Step::*;
-        matches!(
-            self,
-            AddColumn(..) | Rebuild { .. } | Backfill(_) | CopyGenerations { .. } | Swap { .. } | Recreate(_)
-        )
+        matches!(self, AddColumn(..) | Rebuild(_) | Backfill(_) | CopyGenerations { .. } | Swap { .. } | Recreate(_))
     }
 
     /// Whether `plan` lists the step and `write` logs it. What depends on the amount of rows is left out.
@@ -161,19 +169,20 @@ impl fmt::Display for Step {
             Self::Recreate(table) => write!(f, "replace table {}", table.name),
             Self::Swap { table, .. } => write!(f, "replace table {table}"),
             Self::AddColumn(table, column) => write!(f, "add column {} {} to {table}", column.name, column.column_type),
-            Self::Rebuild { old, new } => {
-                let key = old.has_primary_key.then(|| "drop its primary key".to_owned());
+            Self::Rebuild(Conversion { old, new, .. }) => {
+                let dropped = old.constraints.iter().filter(|constraint| !new.constraints.contains(constraint));
                 let columns =
                     new.columns().filter_map(|TableColumn { name, column_type, .. }| match old.column(name) {
                         Some(was) if was.column_type == *column_type => None,
                         Some(was) => Some(format!("convert column {name} from {} to {column_type}", was.column_type)),
                         None => Some(format!("add column {name} {column_type}")),
                     });
-                let changes: Vec<_> = key.into_iter().chain(columns).collect();
-                write!(f, "rebuild {}, without any constraints, to {}", old.name, changes.join(", "))
+                let changes: Vec<_> = columns.chain(dropped.map(|constraint| format!("drop {constraint}"))).collect();
+                write!(f, "rebuild {} to {}", old.name, changes.join(", "))
             }
-            Self::Backfill(Backfill { table, column, .. }) => {
-                write!(f, "fill column {} of {}", column.name, table.name)
+            Self::Backfill(Conversion { new, columns, .. }) => {
+                let names: Vec<_> = columns.iter().map(|column| &*column.name).filter(|name| *name != META).collect();
+                write!(f, "fill column {} of {}", names.join(", "), new.name)
             }
             Self::CopyGenerations { from, to, generations } => {
                 write!(f, "copy generations {} to {} of {from} into {to}", generations.start(), generations.end())

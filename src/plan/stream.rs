@@ -6,16 +6,16 @@ use std::sync::Arc;
 use super::bookkeeping::{KeyInUse, Pending, STAGING_PREFIX, StreamEntry};
 use super::columns::{Column, ColumnMapping};
 use super::leftovers::{Leftover, Recovery, Store};
-use super::mode::{Dedup, WriteMode};
+use super::mode::WriteMode;
 use super::placement::Placement;
 use super::run_id::RunId;
-use super::schema_change::{backfills, evolve, replacement_warnings};
+use super::schema_change::{SchemaChange, rebuild_warnings, replacement_warnings};
 use super::snapshot::Snapshot;
 use super::steps::Step;
 use super::stream_config::StreamConfig;
 use crate::error::{Error, Result};
-use crate::schema::metadata::{IS_DELETION, RAW_ID};
-use crate::schema::table::{Table, TableColumn, TableName};
+use crate::schema::metadata::RAW_ID;
+use crate::schema::table::{Table, TableName};
 
 pub struct StreamPlan {
     pub run: RunId,
@@ -112,21 +112,29 @@ impl StreamPlan {
         };
 
         let replay_columns = mapping.with_leftover_columns(&recovery.leftovers, base.as_ref());
-        let wanted = replay_columns.iter().filter(|column| column.name != IS_DELETION).map(TableColumn::from).collect();
+        let old_key = old_entry.and_then(|entry| entry.key.as_ref());
+        let change = SchemaChange {
+            columns: &replay_columns,
+            old_fields: known_fields,
+            fields: &mapping.fields,
+            old_rule: old_key.map(|key| &key.dedup),
+            rules: recovery
+                .leftovers
+                .iter()
+                .filter_map(|leftover| leftover.dedup.as_ref())
+                .chain(mode.dedup())
+                .collect(),
+        };
         let destination = match (config.replace, &base) {
-            (None, _) => evolve(&name, base.as_ref(), wanted, &mut setup),
+            (None, _) => change.evolve(&name, base.as_ref(), &mut setup),
             (Some(_), Some(base)) => {
                 pending.staging = Some(base.name.clone());
-                evolve(&base.name, Some(base), wanted, &mut setup)
+                change.evolve(&base.name, Some(base), &mut setup)
             }
             // Most replacements fit in memory, and so never create it.
-            (Some(_), None) => Table::new(staging, wanted),
+            (Some(_), None) => change.new_table(staging),
         };
 
-        let old_key = old_entry.and_then(|entry| entry.key.as_ref());
-        let rules = recovery.leftovers.iter().filter_map(|leftover| leftover.dedup.as_ref()).chain(mode.dedup());
-        let new_rules: Vec<&Dedup> = rules.filter(|dedup| old_key.is_none_or(|key| key.dedup != **dedup)).collect();
-        setup.extend(backfills(&new_rules, &destination, &replay_columns, &mapping.fields));
         let key = mode.dedup().map(|dedup| KeyInUse {
             since: old_key.filter(|key| key.dedup.key == dedup.key).map_or(run, |key| key.since),
             dedup: dedup.clone(),
@@ -147,6 +155,7 @@ impl StreamPlan {
             setup.push(Step::SaveEntry(Arc::clone(&entry)));
         }
 
+        let warnings = warning.into_iter().chain(mapping.warnings).chain(rebuild_warnings(&setup)).collect();
         Ok(Self {
             run,
             config: config.clone(),
@@ -163,7 +172,7 @@ impl StreamPlan {
             key,
             setup,
             refusal: None,
-            warnings: warning.into_iter().chain(mapping.warnings).collect(),
+            warnings,
         })
     }
 

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::declared::{self, Declared, Kind};
+pub use super::field::Field;
 use super::mode::Replace;
-use super::names::normalize;
-use crate::config::{DeletionMode, NumberType, TableOptions, TypeOverride};
+use super::{field, overrides};
+use crate::config::{DeletionMode, TableOptions};
 use crate::error::{Error, Result};
-use crate::protocol::catalog::{Catalog, ConfiguredStream, FieldPath, StreamId, SyncMode};
-use crate::schema::ColumnType;
+use crate::protocol::catalog::{Catalog, ConfiguredStream, StreamId, SyncMode};
 
 #[derive(Debug, Clone)]
 pub struct StreamConfig {
@@ -28,50 +27,6 @@ pub struct StreamConfig {
     pub allows_unconfirmed_overwrite: bool,
     pub generation: Option<i64>,
     pub sync_id: i64,
-}
-
-#[derive(Debug, Clone)]
-pub struct Field {
-    pub path: FieldPath,
-    /// A key or cursor that is not a declared top-level field, and so gets a column of its own.
-    pub is_extracted: bool,
-    pub declared: Declared,
-    pub type_override: Option<ColumnType>,
-    pub number_type: NumberType,
-    pub is_key: bool,
-    pub is_cursor: bool,
-}
-
-impl Field {
-    /// A field that has left the catalog, of which only the path is known.
-    pub(super) fn departed(path: FieldPath, is_extracted: bool) -> Self {
-        Self::new(&serde_json::Value::Null, path, is_extracted, NumberType::Auto)
-    }
-
-    fn new(schema: &serde_json::Value, path: FieldPath, is_extracted: bool, number_type: NumberType) -> Self {
-        let declared = declared::at_path(schema, &path);
-        Self { path, is_extracted, declared, type_override: None, number_type, is_key: false, is_cursor: false }
-    }
-
-    /// The field's name in messages and in change entries.
-    pub fn label(&self) -> String {
-        self.path.join(".")
-    }
-
-    /// The type of a column that is created for this field.
-    pub fn preferred_type(&self) -> ColumnType {
-        let is_exact = match self.number_type {
-            // Ids past 2^53 must stay apart, and in order.
-            NumberType::Auto => self.is_key || self.is_cursor,
-            NumberType::Double => false,
-            NumberType::Decimal => true,
-        };
-        match &self.type_override {
-            Some(chosen) => chosen.clone(),
-            None if self.declared.kind == Kind::Number && is_exact => ColumnType::WIDE_DECIMAL,
-            None => self.declared.kind.column_type(),
-        }
-    }
 }
 
 impl StreamConfig {
@@ -102,16 +57,7 @@ impl StreamConfig {
                     .to_owned(),
             );
         }
-        for rule in &options.column_types {
-            let fields: Vec<_> = configs.iter_mut().filter_map(|config| config.field_named_by(rule)).collect();
-            if fields.is_empty() {
-                warn(format!(
-                    "column_types names field \"{}\" of stream \"{}\", which is not in this catalog.",
-                    rule.field, rule.stream
-                ));
-            }
-            fields.into_iter().for_each(|field| field.type_override = Some(rule.column_type.clone()));
-        }
+        overrides::apply(&options.column_types, &mut configs, &mut warn)?;
         Ok(configs)
     }
 
@@ -139,37 +85,7 @@ impl StreamConfig {
             )));
         }
 
-        let new_field = |path, is_extracted| Field::new(&stream.json_schema, path, is_extracted, options.number_type);
-        let declared_names = declared::field_names(&stream.json_schema);
-        let mut fields: Vec<Field> = declared_names.iter().map(|name| new_field(vec![name.clone()], false)).collect();
-
-        let key_paths = key.into_iter().map(|path| (path, true));
-        let cursor_path = (!cursor.is_empty()).then_some((cursor, false));
-        for (mut path, is_key) in key_paths.chain(cursor_path).filter(|_| is_dedup) {
-            match find_name(&declared_names, &path[0]) {
-                Some(name) => path[0] = name.clone(),
-                None if declared_names.is_empty() => {}
-                // The platform strips undeclared fields, so every key would be NULL and one row would remain.
-                None if is_key => {
-                    return Err(Error::config(format!(
-                        "The primary key of stream {id} names the field \"{}\", which its schema does not declare. \
-                         Select that field, or choose another key.",
-                        path[0]
-                    )));
-                }
-                None => warn(format!(
-                    "The cursor of stream {id} names the field \"{}\", which its schema does not declare. \
-                     Among records without it, the last to arrive wins.",
-                    path[0]
-                )),
-            }
-            let index = fields.iter().position(|field| field.path == path).unwrap_or_else(|| {
-                fields.push(new_field(path, true));
-                fields.len() - 1
-            });
-            fields[index].is_key |= is_key;
-            fields[index].is_cursor |= !is_key;
-        }
+        let fields = field::read_fields(&id, &stream.json_schema, &key, &cursor, is_dedup, options, warn)?;
 
         let replace = replacement(configured, is_under_platform).map_err(|fault| {
             Error::config(format!("Stream {id} has {fault}. Correct the catalog, or refresh the stream."))
@@ -188,16 +104,6 @@ impl StreamConfig {
             generation: configured.generation_id,
             sync_id: configured.sync_id.unwrap_or(0),
         })
-    }
-
-    /// The field that an entry of `column_types` means, if it is one of this stream's.
-    fn field_named_by(&mut self, rule: &TypeOverride) -> Option<&mut Field> {
-        if rule.stream != self.id.name || (rule.namespace.is_some() && rule.namespace != self.id.namespace) {
-            return None;
-        }
-        let labels: Vec<String> = self.fields.iter().map(Field::label).collect();
-        let label = find_name(&labels, &rule.field)?;
-        self.fields.iter_mut().find(|field| field.label() == *label)
     }
 
     /// Whether the stream declares no fields, so that each record is kept whole.
@@ -229,14 +135,6 @@ fn first_set<T: Clone>(configured: &Option<Vec<T>>, fallback: &Option<Vec<T>>, c
     let lists = [configured, fallback].into_iter().flatten();
     let mut lists = lists.map(|list| list.iter().filter(|entry| counts(entry)).cloned().collect::<Vec<T>>());
     lists.find(|list| !list.is_empty()).unwrap_or_default()
-}
-
-/// That exact name, else the only one that normalizes alike.
-fn find_name<'a>(names: &'a [String], wanted: &str) -> Option<&'a String> {
-    names.iter().find(|name| *name == wanted).or_else(|| {
-        let mut alike = names.iter().filter(|name| normalize(name) == normalize(wanted));
-        alike.next().filter(|_| alike.next().is_none())
-    })
 }
 
 #[cfg(test)]

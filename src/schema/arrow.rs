@@ -15,6 +15,8 @@ impl ColumnType {
             &Decimal { scale, .. } => Decimal { precision: Self::MAX_PRECISION, scale },
             // Arrow has no such types.
             HugeInt | TimeTz | Foreign(_) => Varchar,
+            Struct(members) => Struct(members.iter().map(|(name, member)| (name.clone(), member.in_batch())).collect()),
+            List(item) => List(Box::new(item.in_batch())),
             same => same.clone(),
         }
     }
@@ -36,6 +38,10 @@ impl ColumnType {
             Json => extension(DataType::Utf8, "arrow.json"),
             Uuid => extension(DataType::FixedSizeBinary(16), "arrow.uuid"),
             Blob => plain(DataType::Binary),
+            Struct(members) => {
+                plain(DataType::Struct(members.iter().map(|(name, member)| member.arrow_field(name)).collect()))
+            }
+            List(item) => plain(DataType::List(item.arrow_field(Field::LIST_FIELD_DEFAULT_NAME).into())),
         }
     }
 }

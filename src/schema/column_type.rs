@@ -27,6 +27,9 @@ pub enum ColumnType {
     Json,
     Uuid,
     Blob,
+    /// Its members' names and types. It has at least one.
+    Struct(Vec<(String, ColumnType)>),
+    List(Box<ColumnType>),
     /// A type that the connector does not write, as the database spells it.
     Foreign(String),
 }
@@ -73,7 +76,25 @@ impl ColumnType {
 
     /// Reads a type as the database reports it.
     pub fn from_database(text: &str) -> Self {
-        Self::parse(text).unwrap_or_else(|| Foreign(text.to_owned()))
+        let nested = || parse_nested(text).filter(|(_, rest)| rest.is_empty()).map(|(nested, _)| nested);
+        Self::parse(text).or_else(nested).unwrap_or_else(|| Foreign(text.to_owned()))
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Struct(_) | List(_))
+    }
+
+    /// A struct's members. Other types have none.
+    pub fn members(&self) -> &[(String, ColumnType)] {
+        if let Struct(members) = self { members } else { &[] }
+    }
+
+    /// How many columns DuckDB stores for it.
+    pub fn width(&self) -> usize {
+        match self {
+            List(item) => 1 + item.width(),
+            _ => 1 + self.members().iter().map(|(_, member)| member.width()).sum::<usize>(),
+        }
     }
 
     pub fn is_integer(&self) -> bool {
@@ -91,6 +112,48 @@ impl ColumnType {
     pub fn is_textual(&self) -> bool {
         matches!(self, Varchar | Json)
     }
+}
+
+/// The type that `text` starts with, such as `STRUCT(a BIGINT, "b c" DATE[])[]`, and what follows it.
+fn parse_nested(text: &str) -> Option<(ColumnType, &str)> {
+    let (mut column_type, mut rest) = match text.strip_prefix("STRUCT(") {
+        Some(mut rest) => {
+            let mut members = Vec::new();
+            loop {
+                let (name, after_name) = parse_name(rest)?;
+                let (member, after) = parse_nested(after_name)?;
+                members.push((name, member));
+                match after.strip_prefix(", ") {
+                    Some(next) => rest = next,
+                    None => break (Struct(members), after.strip_prefix(')')?),
+                }
+            }
+        }
+        None => {
+            let end = if text.starts_with("DECIMAL(") {
+                text.find(')')? + 1
+            } else {
+                text.find([',', ')', '[']).unwrap_or(text.len())
+            };
+            // No declaration makes a member a UUID.
+            (ColumnType::parse(&text[..end]).filter(|member| *member != Uuid)?, &text[end..])
+        }
+    };
+    while let Some(after) = rest.strip_prefix("[]") {
+        (column_type, rest) = (List(Box::new(column_type)), after);
+    }
+    Some((column_type, rest))
+}
+
+/// A member's name, and what follows the space after it.
+fn parse_name(text: &str) -> Option<(String, &str)> {
+    let mut is_quoted = false;
+    let (name, rest) = text.split_once(|character| {
+        is_quoted ^= character == '"';
+        character == ' ' && !is_quoted
+    })?;
+    let quoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    Some((quoted.unwrap_or(name).replace(r#""""#, r#"""#), rest))
 }
 
 impl TryFrom<String> for ColumnType {
@@ -112,6 +175,12 @@ impl fmt::Display for ColumnType {
         match self {
             Decimal { precision, scale } => write!(f, "DECIMAL({precision},{scale})"),
             Foreign(text) => f.write_str(text),
+            List(item) => write!(f, "{item}[]"),
+            Struct(members) => {
+                let members =
+                    members.iter().map(|(name, member)| format!(r#""{}" {member}"#, name.replace('"', r#""""#)));
+                write!(f, "STRUCT({})", members.collect::<Vec<_>>().join(", "))
+            }
             simple => {
                 let known = NAMES.iter().find(|(column_type, _)| column_type == simple);
                 f.write_str(known.ok_or(fmt::Error)?.1[0])
@@ -123,6 +192,20 @@ impl fmt::Display for ColumnType {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_nested_type_reads_back_unless_a_part_is_foreign() {
+        let text = r#"STRUCT(a DECIMAL(9,2)[], "b ""c"", d" STRUCT("at" TIME WITH TIME ZONE))[][]"#;
+        let inner = Struct(vec![("at".into(), TimeTz)]);
+        let members =
+            vec![("a".into(), List(Decimal { precision: 9, scale: 2 }.into())), (r#"b "c", d"#.into(), inner)];
+        let expected = List(List(Struct(members).into()).into());
+        assert_eq!(ColumnType::from_database(text), expected);
+        assert_eq!(ColumnType::from_database(&expected.to_string()), expected);
+        for foreign in ["INTEGER[3]", "STRUCT(a INTERVAL)", "MAP(VARCHAR, INTEGER)[]", "UUID[]"] {
+            assert_eq!(ColumnType::from_database(foreign), Foreign(foreign.into()));
+        }
+    }
 
     #[test]
     fn only_a_whole_known_type_parses() {

@@ -19,12 +19,10 @@ pub struct Table {
     pub name: TableName,
     columns: IndexMap<String, TableColumn>,
     pub is_view: bool,
-    pub has_primary_key: bool,
     pub comment: Option<String>,
     /// The statements that made the user's indexes.
     pub indexes: Vec<String>,
-    /// Each as the database spells it.
-    pub constraints: Vec<String>,
+    pub constraints: Vec<Constraint>,
     /// Taken to be true of a stored table, unless a probe shows otherwise.
     pub has_rows: bool,
 }
@@ -42,6 +40,36 @@ pub struct TableColumn {
 pub enum ColumnDefault {
     Value(String),
     Generated(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct Constraint {
+    pub kind: ConstraintKind,
+    /// As the database spells it.
+    pub text: String,
+    pub columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum ConstraintKind {
+    #[serde(rename = "NOT NULL")]
+    NotNull,
+    #[serde(rename = "PRIMARY KEY")]
+    PrimaryKey,
+    Unique,
+    Check,
+    #[serde(other)]
+    ForeignKey,
+}
+
+impl fmt::Display for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            ConstraintKind::NotNull => write!(f, "{} NOT NULL", self.columns.join(", ")),
+            _ => f.write_str(&self.text),
+        }
+    }
 }
 
 impl TableName {
@@ -70,6 +98,10 @@ impl TableColumn {
     pub fn new(name: &str, column_type: ColumnType) -> Self {
         Self { name: name.to_owned(), column_type, comment: None, default: None }
     }
+
+    pub fn is_generated(&self) -> bool {
+        matches!(self.default, Some(ColumnDefault::Generated(_)))
+    }
 }
 
 impl Table {
@@ -79,7 +111,6 @@ impl Table {
             name,
             columns: columns.into_iter().map(|column| (fold(&column.name), column)).collect(),
             is_view: false,
-            has_primary_key: false,
             comment: None,
             indexes: Vec::new(),
             constraints: Vec::new(),
@@ -105,6 +136,10 @@ impl Table {
     pub fn set_column(&mut self, column: TableColumn) {
         let stored = self.columns.entry(fold(&column.name)).or_insert_with(|| column.clone());
         stored.column_type = column.column_type;
+    }
+
+    pub fn primary_key(&self) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
     }
 
     /// Whether Airbyte's Python connector made it, and this one has not written to it yet.

@@ -15,12 +15,12 @@ impl Sql {
                  SELECT schema_name, table_name, list(sql) AS statements
                  FROM duckdb_indexes() WHERE database_name = {database} AND sql IS NOT NULL GROUP BY ALL),
              constraints AS (
-                 SELECT schema_name, table_name, list(CASE WHEN constraint_type = 'NOT NULL'
-                     THEN constraint_column_names[1] || ' NOT NULL' ELSE constraint_text END) AS texts
+                 SELECT schema_name, table_name, list({{'kind': constraint_type, 'text': constraint_text,
+                     'columns': constraint_column_names}} ORDER BY constraint_index) AS texts
                  FROM duckdb_constraints() WHERE database_name = {database} GROUP BY ALL),
              tables AS (
                  SELECT schema_name, table_name, CAST(json_object(
-                     'comment', comment, 'has_primary_key', has_primary_key, 'definition', sql,
+                     'comment', comment, 'definition', sql,
                      'indexes', statements, 'constraints', texts
                  ) AS VARCHAR) AS details
                  FROM duckdb_tables() LEFT JOIN indexes USING (schema_name, table_name)

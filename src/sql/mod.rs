@@ -4,7 +4,7 @@
 //! A `relation` argument is what follows `FROM` for rows that the connector has uploaded.
 
 mod bookkeeping;
-mod convert;
+mod conversion;
 mod inspect;
 mod journal;
 mod merge;

@@ -50,7 +50,8 @@ impl Pipeline<'_> {
         let steps = plan.steps(&part.action, &mut self.streams[part.stream].footprint.clone());
         let is_written = |step: &Step| step.written_rows().is_some() || step.is_schema_change();
         let tables = usize::from(steps.iter().any(|step| is_written(step) || matches!(step, Step::Create(_))));
-        let columns = if steps.iter().any(is_written) { plan.columns.len() } else { 0 };
+        let width = || plan.columns.iter().map(|column| column.column_type.width()).sum();
+        let columns = if steps.iter().any(is_written) { width() } else { 0 };
         let bytes = part.action.rows().map_or(0, |rows| rows.bytes());
 
         let FlushPolicy { streams_per_transaction, columns_per_transaction, bytes_per_transaction, .. } = self.policy;

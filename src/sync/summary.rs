@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::stream::Stream;
 use crate::decode::Decoded;
+use crate::plan::overrides::entry_to_keep_values;
 use crate::plan::steps::RowCounts;
 use crate::protocol::catalog::StreamId;
 use crate::protocol::output;
@@ -89,7 +90,7 @@ impl Tally {
     fn log(&self, stream @ Stream { plan, counts, is_finalized, .. }: &Stream) {
         let RowCounts { inserted, updated, deleted, .. } = stream.table_counts();
         let (stream, table, received) = (&plan.config.id, plan.table_name(), self.received);
-        let RowCounts { outdated, keyless, .. } = counts;
+        let RowCounts { outdated, keyless, unfit_values, .. } = counts;
         let outcome = match (plan.config.replace, is_finalized) {
             (None, _) => format!("{inserted} inserted, {updated} updated, {deleted} deleted"),
             (Some(_), true) => format!("replaced {} with {inserted}", count(deleted, "row")),
@@ -115,11 +116,27 @@ impl Tally {
                 count(*keyless, "record")
             ));
         }
+        if *unfit_values > 0 {
+            output::warn(format!(
+                "In {table}, {} did not fit a column's new type. _airbyte_meta holds the originals, and they are \
+                 filled in again when the column is given a type that they fit.",
+                count(*unfit_values, "stored value")
+            ));
+        }
         if !self.changes.is_empty() {
             let changed =
                 self.changes.iter().map(|(&column, count)| format!("{}: {count}", plan.columns[column].label()));
+            let entries =
+                self.changes.keys().filter_map(|&column| entry_to_keep_values(&plan.config, &plan.columns[column]));
+            let advice = match entries.map(|entry| entry.to_string()).collect::<Vec<_>>() {
+                entries if entries.is_empty() => String::new(),
+                entries => format!(
+                    " To fill them in at the next sync, add to column_types, with this type or another that suits: {}",
+                    entries.join(", ")
+                ),
+            };
             output::warn(format!(
-                "Stream {stream} had values that did not fit their columns ({}). _airbyte_meta holds the originals.",
+                "Stream {stream} had values that did not fit their columns ({}). _airbyte_meta holds the originals.{advice}",
                 changed.collect::<Vec<_>>().join(", ")
             ));
         }

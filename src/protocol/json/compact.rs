@@ -26,6 +26,12 @@ impl Value<'_> {
         }
     }
 
+    /// The value's text, in which no object repeats a key.
+    #[inline]
+    pub fn without_duplicate_keys<'s>(&'s self, scratch: &'s mut String) -> &'s str {
+        if self.cleanup == Cleanup::DuplicateKeys { self.compact(scratch) } else { self.text }
+    }
+
     /// Like [`Self::compact`] with sorted keys, so that equal values have equal text.
     pub fn canonical<'s>(&'s self, scratch: &'s mut String) -> &'s str {
         match self.kind {

@@ -120,6 +120,15 @@ impl<'a> Value<'a> {
         (self.kind == Kind::String).then(|| self.content())
     }
 
+    /// Lends this value to `use_it` if it is a container of that `kind`, or else the one that this string holds.
+    /// Some sources, and PyAirbyte's cache, send objects and arrays that way.
+    #[inline(always)]
+    pub fn with_unpacked<T>(self, kind: Kind, use_it: impl FnOnce(Option<Value>) -> T) -> T {
+        let content = self.as_string();
+        let value = content.as_deref().map_or(Some(self), |text| Value::parse(text).ok());
+        use_it(value.filter(|value| value.kind == kind))
+    }
+
     /// An object's entries. Anything else has none.
     pub fn members(self) -> Vec<Member<'a>> {
         let mut members = Vec::new();

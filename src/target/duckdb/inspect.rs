@@ -12,7 +12,7 @@ use crate::plan::snapshot::{Contents, Snapshot};
 use crate::plan::stream_config::StreamConfig;
 use crate::plan::tables_to_probe;
 use crate::schema::ColumnType;
-use crate::schema::table::{ColumnDefault, Table, TableColumn, TableName};
+use crate::schema::table::{ColumnDefault, Constraint, Table, TableColumn, TableName};
 
 /// Keeps a probe well within the parser's limit on nesting.
 const TABLES_PER_PROBE: usize = 200;
@@ -103,16 +103,14 @@ fn stored_table(name: TableName, details: Option<&str>) -> (Table, String) {
     #[derive(Default, serde::Deserialize)]
     struct Details {
         comment: Option<String>,
-        has_primary_key: Option<bool>,
         definition: Option<String>,
         indexes: Option<Vec<String>>,
-        constraints: Option<Vec<String>>,
+        constraints: Option<Vec<Constraint>>,
     }
     let mut table = Table::new(name, Vec::new());
     table.is_view = details.is_none();
     let details: Details = details.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     table.has_rows = true;
-    table.has_primary_key = details.has_primary_key.unwrap_or_default();
     table.comment = details.comment;
     table.indexes = details.indexes.unwrap_or_default();
     table.constraints = details.constraints.unwrap_or_default();

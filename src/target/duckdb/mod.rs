@@ -1,6 +1,7 @@
 //! What all targets share: connections, introspection, transactions, fencing, and running steps.
 
 pub mod connection;
+mod conversion;
 pub mod database;
 pub mod deadline;
 pub mod engine;

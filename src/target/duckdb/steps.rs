@@ -17,7 +17,7 @@ impl Connection {
             let mut counts = RowCounts::default();
             for step in steps {
                 let failpoints = match step {
-                    Step::AddColumn(..) | Step::Rebuild { .. } => Some(("before_schema_change", "after_schema_change")),
+                    Step::AddColumn(..) | Step::Rebuild(_) => Some(("before_schema_change", "after_schema_change")),
                     Step::Swap { .. } | Step::Recreate(_) => Some(("before_swap", "after_swap")),
                     Step::Merge(_) => Some(("before_merge", "after_merge")),
                     _ => None,
@@ -39,8 +39,8 @@ impl Connection {
             Step::Create(table) => vec![sql.create(table)],
             Step::Recreate(table) => vec![sql.recreate(table)],
             Step::AddColumn(table, column) => vec![sql.add_column(table, column)],
-            Step::Rebuild { old, new } => sql.rebuild(old, new),
-            Step::Backfill(backfill) => sql.backfill(backfill),
+            Step::Rebuild(conversion) => return self.rebuild(conversion),
+            Step::Backfill(conversion) => return self.backfill(conversion),
             Step::CopyGenerations { from, to, generations } => vec![sql.copy_generations(from, to, generations)],
             Step::Swap { staging, table } => sql.swap(staging, table).into(),
             Step::Drop(table) => vec![sql.drop(table)],

@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use arrow::datatypes::DataType;
 use bytesize::ByteSize;
 
 use crate::error::{Error, Result};
@@ -111,12 +110,5 @@ pub fn row_group_within(rows: usize) -> Option<usize> {
 
 /// Each member of a struct and each list's items are stored as columns of their own.
 pub fn stored_columns(table: &Table) -> usize {
-    fn count(data_type: &DataType) -> usize {
-        match data_type {
-            DataType::List(item) => 1 + count(item.data_type()),
-            DataType::Struct(members) => 1 + members.iter().map(|member| count(member.data_type())).sum::<usize>(),
-            _ => 1,
-        }
-    }
-    table.columns().map(|column| count(column.column_type.arrow_field("").data_type())).sum()
+    table.columns().map(|column| column.column_type.width()).sum()
 }
