@@ -1,3 +1,5 @@
 //! What the connector writes for analysts: the sync log, history, and the options that shape tables for them.
 
+mod history;
+mod history_changes;
 mod sync_log;

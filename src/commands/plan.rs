@@ -48,6 +48,10 @@ fn describe(stream: &StreamPlan) -> Vec<String> {
         lines.push(format!("Cursor: {}", dedup.cursor.as_ref().map_or("none", |cursor| &cursor.column)));
     }
 
+    if let Some(history) = stream.history.as_ref().filter(|history| history.rule.is_some()) {
+        lines.push(format!("History: {}", history.table.name));
+    }
+
     lines.push("Columns:".to_owned());
     let columns = || stream.columns.iter().filter(|column| column.name != IS_DELETION);
     let width = columns().map(|column| column.name.chars().count()).max().unwrap_or(0);

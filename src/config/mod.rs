@@ -47,6 +47,8 @@ pub struct TableOptions {
     pub number_type: NumberType,
     pub nested_types: NestedTypes,
     #[serde(default)]
+    pub history: Vec<String>,
+    #[serde(default)]
     pub column_types: Vec<TypeOverride>,
 }
 

@@ -36,8 +36,8 @@ pub fn inherits_flag(column: usize) -> String {
     format!("_airbyte_inherits_{column}")
 }
 
-/// A winner: its slot, itself, and the stored row that it replaces.
-type Winner = (usize, Position, Option<Position>);
+/// A winner, and the stored row that it replaces.
+pub(super) type Winner = (Position, Option<Position>);
 
 pub(super) struct Inheritance<'a> {
     versions: &'a Versions<'a>,
@@ -45,8 +45,8 @@ pub(super) struct Inheritance<'a> {
     is_soft: bool,
     /// For each incoming batch, the columns in which a placeholder shows.
     suspects: Vec<Vec<usize>>,
-    /// By slot: the columns that its current version inherits, each with the version that has the value.
-    donors: HashMap<usize, Vec<(usize, Position)>>,
+    /// The columns that a version inherits, each with the version that has the value.
+    donors: HashMap<Position, Vec<(usize, Position)>>,
 }
 
 impl<'a> Inheritance<'a> {
@@ -70,18 +70,17 @@ impl<'a> Inheritance<'a> {
 
     /// Notes that `newcomer` takes the place of `previous`.
     #[inline]
-    pub fn pass_on(&mut self, slot: usize, previous: Option<Position>, newcomer: Position) {
-        let earlier = if self.donors.is_empty() { None } else { self.donors.remove(&slot) };
-        let Some(previous) = previous else { return };
+    pub fn pass_on(&mut self, previous: Position, newcomer: Position) {
         let is_soft_deletion = self.is_soft && self.versions.is_deletion(newcomer);
         if !is_soft_deletion && self.suspects[newcomer.indices().0].is_empty() {
             return;
         }
+        let earlier = self.donors.get(&previous);
         let donor =
-            |column| earlier.iter().flatten().find(|(other, _)| *other == column).map_or(previous, |pair| pair.1);
+            |column| earlier.into_iter().flatten().find(|(other, _)| *other == column).map_or(previous, |pair| pair.1);
         let donors: Vec<_> = self.left_out(newcomer, is_soft_deletion).map(|column| (column, donor(column))).collect();
         if !donors.is_empty() {
-            self.donors.insert(slot, donors);
+            self.donors.insert(newcomer, donors);
         }
     }
 
@@ -106,20 +105,20 @@ impl<'a> Inheritance<'a> {
 
     /// Whether a winner differs from the row that arrived.
     #[inline]
-    pub fn has_any(&self, slot: usize, winner: Position) -> bool {
-        (!self.donors.is_empty() && self.donors.contains_key(&slot))
+    pub fn has_any(&self, winner: Position) -> bool {
+        (!self.donors.is_empty() && self.donors.contains_key(&winner))
             || (self.is_soft && self.versions.is_deletion_without_cursor(winner))
     }
 
     /// The winners that replace no stored row, which are then complete, and the others.
     pub fn apply(&self, winners: &[Winner]) -> Result<(Option<RecordBatch>, Option<Heirs>)> {
-        let (heirs, complete): (Vec<Winner>, Vec<Winner>) = winners.iter().partition(|winner| winner.2.is_some());
+        let (heirs, complete): (Vec<Winner>, Vec<Winner>) = winners.iter().partition(|winner| winner.1.is_some());
         let complete = (!complete.is_empty()).then(|| self.gather(&complete)).transpose()?;
-        let stored: Vec<Position> = heirs.iter().filter_map(|heir| heir.2).collect();
+        let stored: Vec<Position> = heirs.iter().filter_map(|heir| heir.1).collect();
         let Some(handles) = self.versions.handles(&stored)? else { return Ok((complete, None)) };
 
-        let from_stored = |&(slot, ..): &Winner| {
-            let donors = self.donors.get(&slot).into_iter().flatten();
+        let from_stored = |&(winner, _): &Winner| {
+            let donors = self.donors.get(&winner).into_iter().flatten();
             donors.filter(|(_, donor)| self.versions.origin(*donor) != Origin::Input).map(|(column, _)| *column)
         };
         let columns: BTreeSet<usize> = heirs.iter().flat_map(from_stored).collect();
@@ -142,8 +141,8 @@ impl<'a> Inheritance<'a> {
             if column.name == META {
                 return Ok(Arc::new(StringArray::from_iter_values(winners.iter().map(|winner| self.meta(winner)))));
             }
-            let source = |&(slot, winner, _): &Winner| {
-                let donor = self.donors.get(&slot).into_iter().flatten().find(|(column, _)| *column == index);
+            let source = |&(winner, _): &Winner| {
+                let donor = self.donors.get(&winner).into_iter().flatten().find(|(column, _)| *column == index);
                 let donor = donor.map(|pair| pair.1).filter(|&donor| self.versions.origin(donor) == Origin::Input);
                 donor.unwrap_or(winner).indices()
             };
@@ -155,10 +154,10 @@ impl<'a> Inheritance<'a> {
     }
 
     /// An inherited value brings its change entries along.
-    fn meta(&self, &(slot, winner, _): &Winner) -> String {
+    fn meta(&self, &(winner, _): &Winner) -> String {
         let ((view, row), rule) = (self.versions.locate(winner), self.versions.rule);
         let mut meta = Meta::parse(view.meta.value(row));
-        for &(column, donor) in self.donors.get(&slot).into_iter().flatten() {
+        for &(column, donor) in self.donors.get(&winner).into_iter().flatten() {
             let name = &self.columns[column].name;
             meta.entries.retain(|entry| !rule.is_about(entry, name));
             meta.entries.extend(rule.entries(&self.versions.meta(donor).unwrap_or_default(), name).cloned());

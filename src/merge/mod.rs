@@ -21,7 +21,6 @@ use inherit::Inheritance;
 use key::Identities;
 use versions::{Origin, Position, Rule, Versions};
 
-use crate::config::DeletionMode;
 use crate::plan::bookkeeping::FieldColumn;
 use crate::plan::mode::Dedup;
 use crate::plan::steps::{Merge, RowCounts};
@@ -67,6 +66,23 @@ struct Slot {
     was_deleted: bool,
 }
 
+impl Slot {
+    /// The stored row that the current version descends from.
+    fn replaced(&self) -> Option<Position> {
+        self.stored.filter(|_| !self.was_deleted)
+    }
+}
+
+/// The folds of all keys.
+struct Fold<'a> {
+    slots: Vec<Slot>,
+    /// For each incoming row. One that matches nothing has none.
+    slot_of_row: Vec<Option<usize>>,
+    /// The stored rows and tombstones that took part, each with its slot.
+    matches: Vec<(usize, Position)>,
+    inheritance: Inheritance<'a>,
+}
+
 impl<'a> Merger<'a> {
     pub fn new(merge: &'a Merge) -> Result<Self> {
         let rule = Rule::new(&merge.dedup, &merge.entry.fields);
@@ -102,54 +118,23 @@ impl<'a> Merger<'a> {
         has_user_columns: bool,
     ) -> Result<Resolution> {
         let versions = Versions::new(&self.rule, &self.merge.rows.batches, stored, tombstones)?;
-        let is_hard = self.merge.dedup.deletion_mode == DeletionMode::Hard;
-        let removes_row = |version| is_hard && versions.is_deletion(version);
-
-        let mut slot_by_key: HashMap<&[u8], u32> = HashMap::default();
-        slot_by_key.reserve(self.merge.rows.len());
-        let mut slot_for = |key| {
-            let next = slot_by_key.len() as u32;
-            *slot_by_key.entry(key).or_insert(next) as usize
-        };
-        let keys = self.identities.iter().flat_map(|identities| identities.keys.iter());
-        let slot_of_row: Vec<Option<usize>> = keys.map(|key| key.map(&mut slot_for)).collect();
-        let mut slots = vec![Slot::default(); slot_by_key.len()];
-
-        let matches = key::match_stored(&versions, &self.identities, &slot_by_key, &self.merge.ids_under_key)?;
-        for &(slot, version) in &matches {
-            let Slot { current, stored, .. } = &mut slots[slot];
-            if current.is_none_or(|current| !versions.outranks(current, version)) {
-                *current = Some(version);
-                *stored = current.filter(|_| versions.origin(version) == Origin::Table);
-            }
-        }
-
-        let mut inheritance = Inheritance::new(&versions, self.merge);
-        for (version, slot) in versions.incoming().zip(&slot_of_row) {
-            let Some(index) = *slot else { continue };
-            let slot = &mut slots[index];
-            if slot.current.is_none_or(|current| !versions.outranks(current, version)) {
-                inheritance.pass_on(index, slot.current.filter(|&current| !removes_row(current)), version);
-                slot.current = Some(version);
-                slot.was_deleted |= removes_row(version);
-            }
-        }
+        let Fold { slots, slot_of_row, matches, inheritance } = self.fold(&versions, |_, _| {})?;
 
         let mut resolution = Resolution::default();
         let counts = &mut resolution.counts;
         let (mut is_plain_winner, mut is_tombstone, mut heirs) = (Vec::new(), Vec::new(), Vec::new());
         for (version, slot) in versions.incoming().zip(&slot_of_row) {
-            let won = slot.map(|index| (index, slots[index])).filter(|(_, slot)| slot.current == Some(version));
+            let won = slot.map(|index| slots[index]).filter(|slot| slot.current == Some(version));
             let (mut is_plain, mut is_deleted) = (false, false);
             match won {
                 None if slot.is_none() => (is_plain, counts.keyless) = (true, counts.keyless + 1),
                 None => {}
-                Some(_) if removes_row(version) => is_deleted = true,
-                Some((index, slot)) => {
+                Some(_) if versions.removes_row(version) => is_deleted = true,
+                Some(slot) => {
                     *(if slot.stored.is_some() { &mut counts.updated } else { &mut counts.inserted }) += 1;
-                    let replaced = slot.stored.filter(|_| !slot.was_deleted);
-                    is_plain = !inheritance.has_any(index, version) && !(has_user_columns && replaced.is_some());
-                    heirs.extend((!is_plain).then_some((index, version, replaced)));
+                    let replaced = slot.replaced();
+                    is_plain = !inheritance.has_any(version) && !(has_user_columns && replaced.is_some());
+                    heirs.extend((!is_plain).then_some((version, replaced)));
                 }
             }
             is_plain_winner.push(is_plain);
@@ -174,6 +159,61 @@ impl<'a> Merger<'a> {
         resolution.winners.extend(patched);
         resolution.heirs = heirs;
         Ok(resolution)
+    }
+
+    /// Like [`Self::resolve`], but gives every row that wins on arrival, deletions included, and replaces nothing.
+    pub fn all_winners(&self, stored: &[RecordBatch], tombstones: &[RecordBatch]) -> Result<Resolution> {
+        let versions = Versions::new(&self.rule, &self.merge.rows.batches, stored, tombstones)?;
+        let mut won = HashMap::default();
+        let fold = self.fold(&versions, |version, slot| won.extend([(version, slot.replaced())]))?;
+
+        let (mut is_plain, mut heirs) = (Vec::new(), Vec::new());
+        for (version, slot) in versions.incoming().zip(&fold.slot_of_row) {
+            let is_heir =
+                won.contains_key(&version) && !versions.is_deletion(version) && fold.inheritance.has_any(version);
+            heirs.extend(is_heir.then(|| (version, won[&version])));
+            is_plain.push(slot.is_none() || (won.contains_key(&version) && !is_heir));
+        }
+        let (patched, heirs) = fold.inheritance.apply(&heirs)?;
+        let winners = select(&self.merge.rows.batches, is_plain)?.into_iter().chain(patched).collect();
+        Ok(Resolution { winners, heirs, ..Resolution::default() })
+    }
+
+    /// `on_win` hears of each incoming version that becomes the current one.
+    fn fold<'v>(&'v self, versions: &'v Versions, mut on_win: impl FnMut(Position, &Slot)) -> Result<Fold<'v>> {
+        let mut slot_by_key: HashMap<&[u8], u32> = HashMap::default();
+        slot_by_key.reserve(self.merge.rows.len());
+        let mut slot_for = |key| {
+            let next = slot_by_key.len() as u32;
+            *slot_by_key.entry(key).or_insert(next) as usize
+        };
+        let keys = self.identities.iter().flat_map(|identities| identities.keys.iter());
+        let slot_of_row: Vec<Option<usize>> = keys.map(|key| key.map(&mut slot_for)).collect();
+        let mut slots = vec![Slot::default(); slot_by_key.len()];
+
+        let matches = key::match_stored(versions, &self.identities, &slot_by_key, &self.merge.ids_under_key)?;
+        for &(slot, version) in &matches {
+            let Slot { current, stored, .. } = &mut slots[slot];
+            if current.is_none_or(|current| !versions.outranks(current, version)) {
+                *current = Some(version);
+                *stored = current.filter(|_| versions.origin(version) == Origin::Table);
+            }
+        }
+
+        let mut inheritance = Inheritance::new(versions, self.merge);
+        for (version, slot) in versions.incoming().zip(&slot_of_row) {
+            let Some(slot) = slot.map(|index| &mut slots[index]) else { continue };
+            if slot.current.is_none_or(|current| !versions.outranks(current, version)) {
+                if let Some(previous) =
+                    slot.current.replace(version).filter(|&previous| !versions.removes_row(previous))
+                {
+                    inheritance.pass_on(previous, version);
+                }
+                slot.was_deleted |= versions.removes_row(version);
+                on_win(version, slot);
+            }
+        }
+        Ok(Fold { slots, slot_of_row, matches, inheritance })
     }
 }
 

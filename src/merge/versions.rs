@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::{ROW_HANDLE, Result};
+use crate::config::DeletionMode;
 use crate::decode::changes::{Entry, Meta};
 use crate::plan::bookkeeping::FieldColumn;
 use crate::plan::mode::Dedup;
@@ -47,7 +48,7 @@ impl<'a> Rule<'a> {
 }
 
 /// A row of one of the batches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Position {
     batch: u32,
     row: u32,
@@ -120,6 +121,10 @@ impl<'a> Versions<'a> {
     pub fn is_deletion(&self, version: Position) -> bool {
         let (view, row) = self.locate(version);
         view.origin == Origin::Tombstones || view.is_deletion.is_some_and(|marks| marks.is_valid(row))
+    }
+
+    pub fn removes_row(&self, version: Position) -> bool {
+        self.rule.dedup.deletion_mode == DeletionMode::Hard && self.is_deletion(version)
     }
 
     pub fn raw_id(&self, version: Position) -> Uuid {

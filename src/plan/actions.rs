@@ -166,6 +166,11 @@ impl Builder<'_> {
             self.steps.push(Step::Recreate(Arc::clone(&table)));
             self.write(&table, rows, self.plan.mode.dedup(), false);
         }
+        if let Some(history) = &self.plan.history {
+            self.steps.extend(history.replacement_steps.iter().cloned());
+            self.add_versions(rows);
+            self.steps.push(Step::EndAbsentVersions(history.update(self.new_table())));
+        }
         self.trim_journal();
         self.drop_tombstones();
 
@@ -181,7 +186,8 @@ impl Builder<'_> {
     fn abandon(&mut self, creates_table: bool) {
         if self.plan.mode.is_overwrite() {
             self.drop_tombstones();
-            self.steps.extend(self.footprint.pending_mut().staging.take().map(Step::Drop));
+            let Pending { staging, versions, .. } = self.footprint.pending_mut();
+            self.steps.extend([staging.take(), versions.take()].into_iter().flatten().map(Step::Drop));
         }
         if creates_table && self.plan.stored_table.is_none() {
             self.steps.push(Step::Create(self.new_table()));
@@ -192,27 +198,60 @@ impl Builder<'_> {
         if rows.is_empty() {
             return;
         }
-        let (table, rows) = (Arc::clone(table), rows.clone());
-        let has_stored_rows = std::mem::replace(&mut self.footprint.has_rows, true);
-        let Some(dedup) = dedup.cloned() else { return self.steps.push(Step::Insert(table, rows)) };
-
-        let keeps_tombstones = has_more_to_come && dedup.deletion_mode == DeletionMode::Hard && has_deletions(&rows);
-        if keeps_tombstones && self.footprint.pending().unmerged.is_none() {
-            let tombstones = self.tombstone_table();
-            self.footprint.pending_mut().unmerged = Some(tombstones.name.clone());
-            self.steps.push(Step::Create(tombstones));
+        let history_rule = self.plan.history.as_ref().and_then(|history| history.rule.as_ref());
+        if let Some(rule) = history_rule {
+            self.collect_versions(self.merge(table, rows, dedup.unwrap_or(rule)));
         }
+        let step = match dedup {
+            None => Step::Insert(Arc::clone(table), rows.clone()),
+            Some(dedup) => {
+                let keeps_tombstones =
+                    has_more_to_come && dedup.deletion_mode == DeletionMode::Hard && has_deletions(rows);
+                if keeps_tombstones && self.footprint.pending().unmerged.is_none() {
+                    let tombstones = self.side_table("deleted");
+                    self.footprint.pending_mut().unmerged = Some(tombstones.name.clone());
+                    self.steps.push(Step::Create(tombstones));
+                }
+                Step::Merge(Merge { keeps_tombstones, ..self.merge(table, rows, dedup) })
+            }
+        };
+        self.steps.push(step);
+        self.footprint.has_rows = true;
+        if self.plan.config.replace.is_none() {
+            self.add_versions(rows);
+        }
+    }
+
+    fn merge(&self, table: &Arc<Table>, rows: &Rows, dedup: &Dedup) -> Merge {
         let key_since = self.plan.key.as_ref().map_or(self.plan.run, |key| key.since);
-        self.steps.push(Step::Merge(Merge {
-            table,
-            has_stored_rows,
-            rows,
-            dedup,
+        Merge {
+            table: Arc::clone(table),
+            has_stored_rows: self.footprint.has_rows,
+            rows: rows.clone(),
+            dedup: dedup.clone(),
             entry: Arc::clone(&self.footprint.entry),
             ids_under_key: key_since.raw_ids_through(self.plan.run),
-            tombstones: self.footprint.pending().unmerged.is_some().then(|| self.tombstone_table()),
-            keeps_tombstones,
-        }));
+            tombstones: self.footprint.pending().unmerged.is_some().then(|| self.side_table("deleted")),
+            keeps_tombstones: false,
+        }
+    }
+
+    fn collect_versions(&mut self, merge: Merge) {
+        let versions = self.side_table("versions");
+        if self.footprint.pending_mut().versions.replace(versions.name.clone()).is_none() {
+            self.steps.push(Step::Create(Arc::clone(&versions)));
+        }
+        self.steps.push(Step::CollectVersions(merge, versions));
+    }
+
+    /// Moves the collected versions, if there are any, into the history.
+    fn add_versions(&mut self, rows: &Rows) {
+        if let Some(history) = &self.plan.history
+            && let Some(versions) = self.footprint.pending_mut().versions.take()
+        {
+            self.steps.push(Step::AddVersions(history.update(self.side_table("versions")), rows.clone()));
+            self.steps.push(Step::Drop(versions));
+        }
     }
 
     fn create_staging(&mut self) {
@@ -254,8 +293,10 @@ impl Builder<'_> {
         Arc::new(Table::new(self.plan.table_name().clone(), self.plan.destination.columns().cloned().collect()))
     }
 
-    fn tombstone_table(&self) -> Arc<Table> {
-        let name = TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}deleted_{}", self.footprint.pending().id));
+    /// A table for rows as they arrived: tombstones, or versions.
+    fn side_table(&self, purpose: &str) -> Arc<Table> {
+        let name =
+            TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}{purpose}_{}", self.footprint.pending().id));
         Arc::new(Table::new(name, self.plan.replay_columns.iter().map(Into::into).collect()))
     }
 }

@@ -62,6 +62,7 @@ pub struct StreamEntry {
     /// Whether the table was last written by append or dedup, and not by a replacement.
     pub is_incremental: bool,
     pub key: Option<KeyInUse>,
+    pub history: Option<HistoryEntry>,
     /// Oldest first. The last is that of the latest sync.
     pub pending: Vec<Pending>,
 }
@@ -104,6 +105,13 @@ pub struct KeyInUse {
     pub since: RunId,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub table: TableName,
+    /// `None` once a sync has run without keeping it, so that it has to catch up.
+    pub rule: Option<Dedup>,
+}
+
 /// Where a sync keeps the rows that have yet to reach the stream's table, and how to read them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pending {
@@ -120,6 +128,8 @@ pub struct Pending {
     pub copied_through: Option<String>,
     /// Rows that a merge has yet to take into account: tombstones, or all that format 1 staged for a merge.
     pub unmerged: Option<TableName>,
+    /// The versions that a replacement has collected for its history.
+    pub versions: Option<TableName>,
 }
 
 #[derive(Debug, Clone)]
@@ -140,6 +150,7 @@ impl StreamEntry {
             fields: Vec::new(),
             is_incremental: false,
             key: None,
+            history: None,
             pending: Vec::new(),
         }
     }
@@ -154,6 +165,6 @@ impl Pending {
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &TableName> {
-        self.unmerged.iter().chain(&self.staging)
+        self.unmerged.iter().chain(&self.staging).chain(&self.versions)
     }
 }

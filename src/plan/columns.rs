@@ -13,7 +13,9 @@ use super::stream_config::{Field, StreamConfig};
 use crate::error::{Error, Result};
 use crate::schema::ColumnType;
 use crate::schema::fold;
-use crate::schema::metadata::{DELETED_AT_FIELD, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, WHOLE_RECORD};
+use crate::schema::metadata::{
+    DELETED_AT_FIELD, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, VALID_FROM, VALID_TO, WHOLE_RECORD,
+};
 use crate::schema::table::{Table, TableColumn};
 
 #[derive(Debug, Clone)]
@@ -157,12 +159,17 @@ impl ColumnMapping {
     }
 
     pub fn dedup(&self, config: &StreamConfig) -> Option<Dedup> {
+        config.is_dedup.then(|| self.rule(config))
+    }
+
+    /// The rule that orders the versions of a row, whether or not the table keeps only the last.
+    pub fn rule(&self, config: &StreamConfig) -> Dedup {
         let key = self.field_columns().filter(|(field, _)| field.is_key).map(|(_, column)| column.name.clone());
         let cursor = self.field_columns().find(|(field, _)| field.is_cursor).map(|(field, column)| Cursor {
             column: column.name.clone(),
             is_zoned: field.declared.kind == Kind::Timestamp { is_zoned: true },
         });
-        config.is_dedup.then(|| Dedup { key: key.collect(), cursor, deletion_mode: config.deletion_mode })
+        Dedup { key: key.collect(), cursor, deletion_mode: config.deletion_mode }
     }
 
     /// The columns, and then those that only leftover rows have. Each of these keeps the type that `table` gives it.
@@ -226,7 +233,8 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
         candidate.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
     }
 
-    let reserved = [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, IS_DELETION].map(str::to_owned);
+    let reserved =
+        [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, IS_DELETION, VALID_FROM, VALID_TO].map(str::to_owned);
     let taken = owners.into_keys().chain(reserved).collect();
     resolve_collisions(&candidates, taken, |name| stored.is_some_and(|table| table.column(name).is_some()))
 }
@@ -240,7 +248,7 @@ fn own_columns(config: &StreamConfig, stored: Option<&Table>, starts_afresh: boo
         (true, EXTRACTED_AT, Source::ExtractedAt, [TimestampTz, Timestamp]),
         (true, META, Source::Meta, [Json, Varchar]),
         (true, GENERATION, Source::Generation, [BigInt, Integer]),
-        (config.is_dedup, IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
+        (config.uses_key(), IS_DELETION, Source::IsDeletion, [Boolean, Boolean]),
     ];
     (all.into_iter().filter(|(is_wanted, ..)| *is_wanted))
         .map(|(_, name, source, types)| {

@@ -22,7 +22,7 @@ pub struct Field {
     pub number_type: NumberType,
     /// Whether the catalog names it as key or cursor, in whatever sync mode.
     pub is_identifying: bool,
-    /// Whether this sync deduplicates by it.
+    /// Whether this sync matches rows by it.
     pub is_key: bool,
     pub is_cursor: bool,
     /// The names inside its `STRUCT`. They are settled along with its column's.
@@ -107,7 +107,7 @@ pub(super) fn read_fields(
     schema: &Value,
     key: &[FieldPath],
     cursor: &[String],
-    is_dedup: bool,
+    uses_key: bool,
     options: &TableOptions,
     warn: &mut impl FnMut(String),
 ) -> Result<Vec<Field>> {
@@ -123,7 +123,7 @@ pub(super) fn read_fields(
     for (path, is_key) in key.iter().map(|path| (&path[..], true)).chain(cursor) {
         let (path, is_contradicted) = resolve(schema, path);
         let label = path.join(".");
-        match (is_dedup && is_contradicted, is_key) {
+        match (uses_key && is_contradicted, is_key) {
             // The platform strips undeclared fields, so no record would have a key.
             (true, true) => {
                 return Err(Error::config(format!(
@@ -137,13 +137,13 @@ pub(super) fn read_fields(
             )),
             (false, _) => {}
         }
-        if is_dedup && fields.iter().all(|field| field.path != path) {
+        if uses_key && fields.iter().all(|field| field.path != path) {
             fields.push(Field { is_extracted: true, ..new_field(path.clone()) });
         }
         if let Some(field) = fields.iter_mut().find(|field| field.path == path) {
             field.is_identifying = true;
-            field.is_key |= is_dedup && is_key;
-            field.is_cursor |= is_dedup && !is_key;
+            field.is_key |= uses_key && is_key;
+            field.is_cursor |= uses_key && !is_key;
             // Keys and cursors are compared as they were sent, undeclared members included.
             field.declared.nested = None;
         }

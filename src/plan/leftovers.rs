@@ -29,7 +29,7 @@ pub(super) struct Recovery<'a> {
     pub kept: Vec<Pending>,
     /// In order of arrival.
     pub leftovers: Vec<Leftover>,
-    /// The tables of an overwrite, whose rows were never acknowledged.
+    /// The tables of an overwrite, whose rows were never acknowledged, and those that repeat a leftover.
     pub discarded: Vec<TableName>,
     /// An earlier attempt at this sync's replacement, whose staging table this sync goes on filling.
     pub resumed: Option<(&'a Pending, &'a Table)>,
@@ -68,19 +68,30 @@ impl<'a> Recovery<'a> {
         let mut owners: Vec<&Pending> = Vec::new();
         let stored = |name: &Option<TableName>| snapshot.table(name.as_ref()?);
         for pending in entry.iter().flat_map(|entry| &entry.pending) {
-            let (unmerged, mut staging) = (stored(&pending.unmerged), stored(&pending.staging));
+            let [mut unmerged, mut staging, mut versions] =
+                [&pending.unmerged, &pending.staging, &pending.versions].map(stored);
+            let name = |table: &Table| table.name.clone();
             match fate(pending.replace, pending.generation, config.replace) {
                 Fate::Discard => {
-                    recovery.discarded.extend(unmerged.into_iter().chain(staging).map(|table| table.name.clone()));
+                    recovery.discarded.extend([unmerged, staging, versions].into_iter().flatten().map(name));
                     continue;
                 }
                 Fate::Supersede => {}
                 Fate::Replay => {
+                    // Replaying gives a history its versions again. Those of a merge say all that its other tables do.
+                    let has_history = config.has_history || versions.is_some();
+                    let repeated = match versions.take() {
+                        Some(versions) if pending.dedup.is_some() => [unmerged.replace(versions), staging.take()],
+                        versions => [versions, None],
+                    };
+                    recovery.discarded.extend(repeated.into_iter().flatten().map(name));
+
                     // Its sync replayed earlier leftovers into its tables, so those hold rows older than what remains of them.
                     let was_replayed =
                         |earlier: &&Pending| fate(earlier.replace, earlier.generation, pending.replace) == Fate::Replay;
                     let place = owners.iter().position(was_replayed).unwrap_or(owners.len());
-                    let is_resumable = place == 0 && recovery.resumed.is_none() && pending.replace == config.replace;
+                    let is_resumable =
+                        !has_history && place == 0 && recovery.resumed.is_none() && pending.replace == config.replace;
                     if let Some(table) = staging.take_if(|table| is_resumable && is_same_rule(pending, table)) {
                         recovery.resumed = Some((pending, table));
                     }
@@ -100,8 +111,8 @@ impl<'a> Recovery<'a> {
                     }
                 }
             }
-            let name = |table: &Table| table.name.clone();
-            let kept = Pending { unmerged: unmerged.map(name), staging: staging.map(name), ..pending.clone() };
+            let [unmerged, staging, versions] = [unmerged, staging, versions].map(|table| table.map(name));
+            let kept = Pending { unmerged, staging, versions, ..pending.clone() };
             recovery.kept.extend(snapshot.holds_rows_of(&kept).then_some(kept));
         }
         recovery

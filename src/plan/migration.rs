@@ -44,7 +44,7 @@ impl From<Format1Entry> for StreamEntry {
     fn from(Format1Entry { stream, default_schema, table, fields, staged }: Format1Entry) -> Self {
         let is_incremental = staged.as_ref().is_none_or(|staged| staged.replace.is_none());
         let pending = staged.map(Pending::from).into_iter().collect();
-        Self { stream, default_schema, table, fields, is_incremental, key: None, pending }
+        Self { stream, default_schema, table, fields, is_incremental, key: None, history: None, pending }
     }
 }
 
@@ -57,6 +57,16 @@ impl From<Format1Staging> for Pending {
             let deletion_mode = if deletion_marks.is_empty() { DeletionMode::Soft } else { DeletionMode::Hard };
             Dedup { key, cursor, deletion_mode }
         });
-        Self { id, columns: Vec::new(), replace, generation, dedup, staging, copied_through: None, unmerged }
+        Self {
+            id,
+            columns: Vec::new(),
+            replace,
+            generation,
+            dedup,
+            staging,
+            copied_through: None,
+            versions: None,
+            unmerged,
+        }
     }
 }

@@ -7,6 +7,7 @@ pub mod completion;
 pub mod declared;
 mod evolution;
 mod field;
+pub mod history;
 pub mod leftovers;
 mod members;
 pub mod migration;

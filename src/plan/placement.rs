@@ -14,6 +14,8 @@ use crate::schema::table::{Table, TableName};
 pub(super) struct Placement<'a> {
     pub table: TableName,
     pub entry: Option<&'a StreamEntry>,
+    /// Where its history is, or is to be.
+    pub history: Option<TableName>,
     pub warning: Option<String>,
 }
 
@@ -53,6 +55,8 @@ pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec
     };
     let stored_entries = snapshot.entries.iter().map(|(_, entry)| entry);
     let mut taken: HashSet<String> = stored_entries.filter(holds_data).map(|entry| entry.table.key()).collect();
+    let histories = snapshot.entries.iter().filter_map(|(_, entry)| entry.history.as_ref());
+    taken.extend(histories.map(|history| history.table.key()));
     taken.extend(Bookkeeping::ALL.map(|own| own.table().key()));
 
     let by_lower_case: HashMap<String, &Table> =
@@ -60,7 +64,8 @@ pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec
     let candidates: Vec<Candidate<TableName>> =
         (configs.iter().zip(&entries)).map(|(config, entry)| candidate(config, *entry, &by_lower_case)).collect();
 
-    let outcome = resolve_collisions(&candidates, taken, exists);
+    let outcome = resolve_collisions(&candidates, taken.clone(), exists);
+    taken.extend(outcome.iter().map(|(name, _)| name.key()));
     (outcome.into_iter().zip(configs).zip(entries))
         .map(|(((name, outcome), config), entry)| {
             let table = snapshot.table(&name).map_or(name, |table| table.name.clone());
@@ -78,9 +83,17 @@ pub(super) fn place<'a>(configs: &[StreamConfig], snapshot: &'a Snapshot) -> Vec
                 )),
                 _ => None,
             };
-            Placement { table, entry, warning }
+            let held = entry.and_then(|entry| entry.history.as_ref()).map(|history| history.table.clone());
+            let history = held.or_else(|| config.has_history.then(|| free_history_name(&table, &mut taken, exists)));
+            Placement { table, entry, history, warning }
         })
         .collect()
+}
+
+fn free_history_name(table: &TableName, taken: &mut HashSet<String>, exists: impl Fn(&TableName) -> bool) -> TableName {
+    let own = TableName::new(&table.schema, &format!("{}_history", table.name));
+    let mut names = [own.clone()].into_iter().chain((1..).map(|number| own.with_suffix(number)));
+    names.find(|name| !exists(name) && taken.insert(name.key())).expect("suffixes have no end")
 }
 
 fn wanted_schema(config: &StreamConfig) -> String {

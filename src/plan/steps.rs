@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::bookkeeping::{FieldColumn, StateRow, StreamEntry, is_internal};
 use super::columns::Column;
+use super::history::HistoryUpdate;
 use super::leftovers::Store;
 use super::mode::Dedup;
 use super::run_id::RunId;
@@ -36,6 +37,11 @@ pub enum Step {
     },
     Insert(Arc<Table>, Rows),
     Merge(Merge),
+    /// Writes to this table each row that the merge would let win on arrival.
+    CollectVersions(Merge, Arc<Table>),
+    /// With the rows that this transaction has written, as a measure of its size.
+    AddVersions(HistoryUpdate, Rows),
+    EndAbsentVersions(HistoryUpdate),
     /// Must not share a transaction with a `DELETE` from the staging table: WAL replay would undo both.
     Swap {
         staging: TableName,
@@ -146,6 +152,8 @@ impl Step {
     pub fn written_rows(&self) -> Option<(&Table, &Rows)> {
         match self {
             Self::Insert(table, rows) | Self::Merge(Merge { table, rows, .. }) => Some((table, rows)),
+            Self::CollectVersions(Merge { rows, .. }, table) => Some((table, rows)),
+            Self::AddVersions(update, rows) => Some((&update.history, rows)),
             _ => None,
         }
     }
@@ -158,7 +166,12 @@ impl Step {
 
     /// Whether `plan` lists the step and `write` logs it. What depends on the amount of rows is left out.
     pub fn is_worth_telling(&self) -> bool {
-        self.is_schema_change() || matches!(self, Self::Create(table) if !is_internal(&table.name))
+        match self {
+            Self::Create(table) | Self::AddVersions(HistoryUpdate { source: table, .. }, _) => {
+                !is_internal(&table.name)
+            }
+            _ => self.is_schema_change(),
+        }
     }
 }
 
@@ -189,6 +202,11 @@ impl fmt::Display for Step {
             }
             Self::Insert(table, _) => write!(f, "append the rows to {}", table.name),
             Self::Merge(merge) => write!(f, "merge the rows into {}", merge.table.name),
+            Self::CollectVersions(_, table) => write!(f, "collect the rows' versions in {}", table.name),
+            Self::AddVersions(HistoryUpdate { history, source, .. }, _) => {
+                write!(f, "bring {} up to date with the rows of {}", history.name, source.name)
+            }
+            Self::EndAbsentVersions(update) => write!(f, "end the versions of absent keys in {}", update.history.name),
             Self::Drop(table) => write!(f, "drop the staging table {table}"),
             Self::Journal(..) => f.write_str("add the rows to the journal"),
             Self::Trim(..) => f.write_str("delete the rows from where they waited"),

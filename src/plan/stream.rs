@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::bookkeeping::{KeyInUse, Pending, STAGING_PREFIX, StreamEntry};
 use super::columns::{Column, ColumnMapping};
+use super::history::{History, Tables};
 use super::leftovers::{Leftover, Recovery, Store};
 use super::mode::WriteMode;
 use super::placement::Placement;
@@ -26,6 +27,7 @@ pub struct StreamPlan {
     /// What leftover rows are converted to: `columns`, and those that only they have.
     pub replay_columns: Vec<Column>,
     pub leftovers: Vec<Leftover>,
+    pub history: Option<History>,
     /// The table that rows are flushed to, once set up: the stream's own, or a replacement's staging.
     pub destination: Arc<Table>,
     /// The stream's table as the sync found it, and its rows if it is to be replaced.
@@ -52,7 +54,7 @@ impl StreamPlan {
         run: RunId,
         fresh_id: String,
     ) -> Result<Self> {
-        let Placement { table: name, entry: old_entry, warning } = placement;
+        let Placement { table: name, entry: old_entry, history, warning } = placement;
         let stored = snapshot.table(&name);
         check_table(config, stored)?;
         let contents = snapshot.contents.get(&name.key()).cloned().unwrap_or_default();
@@ -87,6 +89,7 @@ impl StreamPlan {
             staging: None,
             copied_through: None,
             unmerged: None,
+            versions: None,
         };
 
         let mut setup: Vec<Step> = recovery.discarded.iter().cloned().map(Step::Drop).collect();
@@ -135,13 +138,21 @@ impl StreamPlan {
             (Some(_), None) => change.new_table(staging),
         };
 
+        let is_replaced = config.replace.is_some();
+        let history = history.and_then(|name| {
+            let current = if is_replaced { stored } else { stored.and(Some(&destination)) };
+            let tables =
+                Tables { name: &name, stored: snapshot.table(&name), current, destination: &destination, is_replaced };
+            let old_rule = old_entry.and_then(|entry| entry.history.as_ref()?.rule.as_ref());
+            History::new(tables, config.has_history.then(|| mapping.rule(config)), old_rule, &change, run, &mut setup)
+        });
+
         let key = mode.dedup().map(|dedup| KeyInUse {
             since: old_key.filter(|key| key.dedup.key == dedup.key).map_or(run, |key| key.since),
             dedup: dedup.clone(),
         });
 
         // What describes the table's rows changes with a replacement only when that commits.
-        let is_replaced = config.replace.is_some();
         let entry = Arc::new(StreamEntry {
             stream: config.id.clone(),
             default_schema: config.default_schema.clone(),
@@ -149,6 +160,7 @@ impl StreamPlan {
             fields: mapping.fields,
             is_incremental: !is_replaced || old_entry.is_some_and(|entry| entry.is_incremental),
             key: if is_replaced { old_key.cloned() } else { key.clone() },
+            history: history.as_ref().map(History::entry),
             pending: recovery.kept.into_iter().chain([pending]).collect(),
         });
         if old_entry != Some(&*entry) {
@@ -162,6 +174,7 @@ impl StreamPlan {
             mode,
             columns: mapping.columns,
             replay_columns,
+            history,
             is_resumed: recovery.resumed.is_some(),
             leftovers: recovery.leftovers,
             destination: Arc::new(destination),
@@ -178,6 +191,11 @@ impl StreamPlan {
 
     pub fn table_name(&self) -> &TableName {
         &self.entry.table
+    }
+
+    /// Its table, and its history if it has one.
+    pub fn table_names(&self) -> impl Iterator<Item = &TableName> {
+        [self.table_name()].into_iter().chain(self.history.iter().map(|history| &history.table.name))
     }
 
     /// What becomes of the rows that earlier syncs left.

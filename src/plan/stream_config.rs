@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use wildmatch::WildMatch;
+
 pub use super::field::Field;
 use super::mode::Replace;
 use super::{field, overrides};
@@ -19,6 +21,7 @@ pub struct StreamConfig {
     /// The declared fields in catalog order, then the key and cursor values to extract.
     pub fields: Vec<Field>,
     pub is_dedup: bool,
+    pub has_history: bool,
     pub deletion_mode: DeletionMode,
     pub replace: Option<Replace>,
     /// An overwrite by a source that resumes from a cursor.
@@ -85,12 +88,20 @@ impl StreamConfig {
             )));
         }
 
-        let fields = field::read_fields(&id, &stream.json_schema, &key, &cursor, is_dedup, options, warn)?;
-
         let replace = replacement(configured, is_under_platform).map_err(|fault| {
             Error::config(format!("Stream {id} has {fault}. Correct the catalog, or refresh the stream."))
         })?;
+        let is_listed = options.history.iter().any(|pattern| WildMatch::new(pattern).matches(&id.name));
+        let has_history = is_listed && !key.is_empty() && (is_dedup || replace.is_some());
+        if is_listed && !has_history {
+            warn(format!(
+                "Stream {id} gets no history from this sync. That needs a primary key, and a mode that deduplicates or replaces."
+            ));
+        }
+        let fields =
+            field::read_fields(&id, &stream.json_schema, &key, &cursor, is_dedup || has_history, options, warn)?;
         Ok(Self {
+            has_history,
             replace,
             id,
             default_schema: options.schema.clone(),
@@ -104,6 +115,11 @@ impl StreamConfig {
             generation: configured.generation_id,
             sync_id: configured.sync_id.unwrap_or(0),
         })
+    }
+
+    /// Whether rows are matched by their keys.
+    pub fn uses_key(&self) -> bool {
+        self.is_dedup || self.has_history
     }
 
     /// Whether the stream declares no fields, so that each record is kept whole.

@@ -11,7 +11,7 @@ use crate::error::Result;
 pub const KEPT_DAYS: i64 = 90;
 
 /// How one stream's sync ended.
-pub struct StreamOutcome {
+pub struct LoggedOutcome {
     pub records_received: u64,
     pub rows_inserted: u64,
     pub rows_updated: u64,
@@ -34,8 +34,8 @@ impl Plan {
     }
 
     /// `outcomes` has one for each stream.
-    pub fn sync_log_outcomes(&self, outcomes: &[StreamOutcome]) -> Result<RecordBatch> {
-        let counts = |count: fn(&StreamOutcome) -> u64| -> ArrayRef {
+    pub fn sync_log_outcomes(&self, outcomes: &[LoggedOutcome]) -> Result<RecordBatch> {
+        let counts = |count: fn(&LoggedOutcome) -> u64| -> ArrayRef {
             Arc::new(Int64Array::from_iter_values(outcomes.iter().map(|outcome| count(outcome) as i64)))
         };
         let streams = self.sync_log_streams()?;

@@ -5,6 +5,9 @@ pub const EXTRACTED_AT: &str = "_airbyte_extracted_at";
 pub const META: &str = "_airbyte_meta";
 pub const GENERATION: &str = "_airbyte_generation_id";
 pub const WHOLE_RECORD: &str = "_airbyte_data";
+/// Only in history tables.
+pub const VALID_FROM: &str = "_airbyte_valid_from";
+pub const VALID_TO: &str = "_airbyte_valid_to";
 /// Only in batches and tombstones. It is set even when the deletion's time does not fit its own column.
 pub const IS_DELETION: &str = "_airbyte_is_deletion";
 

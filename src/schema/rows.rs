@@ -12,7 +12,7 @@ use super::table::TableColumn;
 const BYTES_PER_ARRAY: usize = 256;
 
 /// Batches in order of arrival, none of them empty.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Rows {
     /// The batches' columns, with the types that they have in the database.
     pub columns: Arc<[TableColumn]>,

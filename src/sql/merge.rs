@@ -36,15 +36,6 @@ impl Sql {
     ) -> String {
         let stored_key = || key.iter().map(|column| format!("stored.{}", identifier(&column.name)));
         let has_null = join(stored_key().map(|column| format!("{column} IS NULL")), " OR ");
-        let labels = join(nulls.labels.iter().map(|label| literal(label)), ", ");
-        let originals = |alias: &str| {
-            let meta = format!("{alias}.{}", identifier(META));
-            format!(
-                "list_sort([coalesce(entry->>'original', '') \
-                 FOR entry IN json_extract(CASE WHEN json_valid({meta}) THEN {meta} ELSE '{{}}' END, '$.changes[*]') \
-                 IF (entry->>'field') IN ({labels})])"
-            )
-        };
         let (raw_id, Range { start, end }) =
             (format!("CAST(stored.{} AS VARCHAR)", identifier(RAW_ID)), nulls.ids_under_key);
         // Of rows whose key is partly NULL, two show that there are several. There may be millions.
@@ -55,8 +46,8 @@ impl Sql {
             select = self.select_stored(table, columns),
             relation = nulls.relation,
             same_key = same_key(key, "IS NOT DISTINCT FROM"),
-            stored = originals("stored"),
-            incoming = originals("incoming"),
+            stored = originals("stored", nulls.labels),
+            incoming = originals("incoming", nulls.labels),
             key = join(stored_key(), ", "),
         )
     }
@@ -114,6 +105,17 @@ impl Sql {
             self.table(&table.name)
         )
     }
+}
+
+/// The originals in the change entries of these fields, as a sorted list. An entry without one gives `''`.
+pub(super) fn originals(alias: &str, labels: &[impl AsRef<str>]) -> String {
+    format!(
+        "CASE WHEN NOT ends_with({meta}, '\"changes\":[]}}') AND json_valid({meta}) THEN list_sort(\
+         [coalesce(entry->>'original', '') FOR entry IN json_extract({meta}, '$.changes[*]') IF (entry->>'field') IN ({})]) \
+         ELSE [] END",
+        join(labels.iter().map(|label| literal(label.as_ref())), ", "),
+        meta = format!("{alias}.{}", identifier(META)),
+    )
 }
 
 /// What tells the rows of `stored` apart. A column named `rowid` hides DuckDB's own.

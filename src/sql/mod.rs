@@ -5,6 +5,7 @@
 
 mod bookkeeping;
 mod conversion;
+mod history;
 mod inspect;
 mod journal;
 mod merge;

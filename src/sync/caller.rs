@@ -1,6 +1,5 @@
 //! Whoever feeds a sync and keeps its states: another program under `write`, and this one under `sync`.
 
-use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
@@ -8,7 +7,7 @@ use super::Pipeline;
 use crate::error::Result;
 use crate::plan::steps::{RowCounts, Step};
 use crate::plan::{Plan, StreamPlan};
-use crate::target::{Database, Failure};
+use crate::target::Database;
 
 /// A sync calls these in the order in which they are listed, and `take_state_changes` in between.
 pub trait Caller {
@@ -57,11 +56,8 @@ impl Pipeline<'_> {
     pub(super) fn save_states(&mut self) -> Result<()> {
         self.drain()?;
         self.last_state_save = Instant::now();
-        self.writers.start(HashSet::new(), vec![self.caller.take_state_changes()], 0, Vec::new());
-        self.writers.join_oldest();
-        self.writers.take_ended().into_iter().try_for_each(|(_, outcome)| {
-            outcome.map(drop).map_err(|(Failure::Stream(error) | Failure::Sync(error))| error)
-        })
+        let steps = self.caller.take_state_changes();
+        self.commit_bookkeeping(steps)
     }
 
     pub(super) fn report_to_caller(&mut self) {

@@ -50,8 +50,10 @@ impl Pipeline<'_> {
         let steps = plan.steps(&part.action, &mut self.streams[part.stream].footprint.clone());
         let is_written = |step: &Step| step.written_rows().is_some() || step.is_schema_change();
         let tables = usize::from(steps.iter().any(|step| is_written(step) || matches!(step, Step::Create(_))));
-        let width = || plan.columns.iter().map(|column| column.column_type.width()).sum();
-        let columns = if steps.iter().any(is_written) { width() } else { 0 };
+        let width = || plan.columns.iter().map(|column| column.column_type.width()).sum::<usize>();
+        // A history and its versions are as wide as the table.
+        let copies = if plan.config.has_history { 3 } else { 1 };
+        let columns = if steps.iter().any(is_written) { copies * width() } else { 0 };
         let bytes = part.action.rows().map_or(0, |rows| rows.bytes());
 
         let FlushPolicy { streams_per_transaction, columns_per_transaction, bytes_per_transaction, .. } = self.policy;
@@ -83,6 +85,15 @@ impl Pipeline<'_> {
             self.collect_outcomes()?;
         }
         Ok(())
+    }
+
+    /// Commits steps that belong to no stream. No other transaction may be under way.
+    pub(super) fn commit_bookkeeping(&mut self, steps: Vec<Step>) -> Result<()> {
+        self.writers.start(HashSet::new(), vec![steps], 0, Vec::new());
+        self.writers.join_oldest();
+        self.writers.take_ended().into_iter().try_for_each(|(_, outcome)| {
+            outcome.map(drop).map_err(|(Failure::Stream(error) | Failure::Sync(error))| error)
+        })
     }
 
     /// Takes note of the transactions that have ended, and echoes the states that they have made safe.

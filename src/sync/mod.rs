@@ -122,7 +122,7 @@ impl Pipeline<'_> {
         self.close_sync_log(&end_of_input)?;
 
         let written = self.streams.iter().filter(|stream| stream.is_finalized && stream.counts.has_written());
-        self.database.close(&Vec::from_iter(written.map(|stream| stream.plan.table_name())))?;
+        self.database.close(&Vec::from_iter(written.flat_map(|stream| stream.plan.table_names())))?;
         self.summary.log(&self.streams);
         end_of_input.and_then(|()| output::check_open())
     }

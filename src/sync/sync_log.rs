@@ -1,16 +1,13 @@
 //! Completes this run's rows in the sync log, which the takeover added as `running`.
 
-use std::collections::HashSet;
-
 use super::stream::{Health, Stream};
 use super::{EndOfInput, Pipeline};
 use crate::error::Result;
 use crate::plan::run_id::now_millis;
 use crate::plan::steps::{RowCounts, Step};
-use crate::plan::sync_log::StreamOutcome;
+use crate::plan::sync_log::LoggedOutcome;
 use crate::protocol::message::Status;
 use crate::protocol::output;
-use crate::target::Failure;
 
 impl Pipeline<'_> {
     /// Every row is in its table by now, so a refusal is only worth a warning.
@@ -24,19 +21,15 @@ impl Pipeline<'_> {
             finished_at_millis: now_millis().max(self.plan.run.started_at_millis()),
             outcomes: self.plan.sync_log_outcomes(&outcomes)?,
         };
-        self.writers.start(HashSet::new(), vec![vec![step]], 0, Vec::new());
-        self.writers.join_oldest();
-        for (_, outcome) in self.writers.take_ended() {
-            if let Err(Failure::Stream(error) | Failure::Sync(error)) = outcome {
-                output::warn(format!("The sync log could not be completed. {error}"));
-            }
+        if let Err(error) = self.commit_bookkeeping(vec![step]) {
+            output::warn(format!("The sync log could not be completed. {error}"));
         }
         Ok(())
     }
 
-    fn outcome(&self, index: usize, end_of_input: &EndOfInput) -> StreamOutcome {
+    fn outcome(&self, index: usize, end_of_input: &EndOfInput) -> LoggedOutcome {
         let RowCounts { inserted, updated, deleted, .. } = self.streams[index].table_counts();
-        StreamOutcome {
+        LoggedOutcome {
             records_received: self.summary.received_of(index),
             rows_inserted: inserted,
             rows_updated: updated,

@@ -15,14 +15,13 @@ impl Connection {
     pub(super) fn merge(&self, merge: &Merge) -> Result<RowCounts> {
         let Merge { table, rows, tombstones, .. } = merge;
         let merger = Merger::new(merge)?;
-        let look_up = |table: Option<&Table>| table.map_or(Ok(Vec::new()), |table| self.look_up(table, merge, &merger));
-        let stored = look_up(merge.has_stored_rows.then_some(table))?;
+        let [stored, deleted] = self.look_up_all(merge, &merger)?;
         let user_columns = merge.user_columns();
-        let resolution = merger.resolve(&stored, &look_up(tombstones.as_deref())?, !user_columns.is_empty())?;
+        let resolution = merger.resolve(&stored, &deleted, !user_columns.is_empty())?;
 
         let delete_replaced = || self.delete(table, resolution.replaced_rows.clone());
         match resolution.heirs.as_ref() {
-            Some(heirs) => self.insert_heirs(merge, heirs, &user_columns, delete_replaced)?,
+            Some(heirs) => self.insert_heirs(merge, table, heirs, &user_columns, delete_replaced)?,
             None => delete_replaced()?,
         }
         self.insert(table, &rows.columns, resolution.winners)?;
@@ -31,6 +30,24 @@ impl Connection {
             self.insert(tombstones, &rows.columns, resolution.tombstones)?;
         }
         Ok(resolution.counts)
+    }
+
+    /// Writes to `versions` each row that the merge would let win on arrival, and changes nothing else.
+    pub(super) fn collect_versions(&self, merge: &Merge, versions: &Table) -> Result<RowCounts> {
+        let merger = Merger::new(merge)?;
+        let [stored, deleted] = self.look_up_all(merge, &merger)?;
+        let resolution = merger.all_winners(&stored, &deleted)?;
+        if let Some(heirs) = &resolution.heirs {
+            self.insert_heirs(merge, versions, heirs, &[], || Ok(()))?;
+        }
+        self.insert(versions, &merge.rows.columns, resolution.winners)?;
+        Ok(RowCounts::default())
+    }
+
+    /// In the table, and in the tombstones.
+    fn look_up_all(&self, merge: &Merge, merger: &Merger) -> Result<[Vec<RecordBatch>; 2]> {
+        let look_up = |table: Option<&Table>| table.map_or(Ok(Vec::new()), |table| self.look_up(table, merge, merger));
+        Ok([look_up(merge.has_stored_rows.then_some(&merge.table))?, look_up(merge.tombstones.as_deref())?])
     }
 
     fn look_up(&self, table: &Table, merge: &Merge, merger: &Merger) -> Result<Vec<RecordBatch>> {
@@ -65,18 +82,24 @@ impl Connection {
     fn insert_heirs(
         &self,
         Merge { table, rows, .. }: &Merge,
+        into: &Table,
         heirs: &Heirs,
         user_columns: &[&str],
         delete_replaced: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let copy = TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}replaced_{:016x}", fastrand::u64(..)));
+        let copy = scratch_table("replaced");
         let inherited = heirs.columns.iter().map(|&index| rows.columns[index].name.as_str());
         let copied: Vec<&str> = inherited.chain(user_columns.iter().copied()).collect();
         let relation = self.upload(vec![heirs.rows.clone()])?;
 
         self.execute(&self.sql.copy_rows(table, &copied, &relation.sql, &copy))?;
         delete_replaced()?;
-        self.execute(&self.sql.insert_heirs(table, &rows.columns, &heirs.columns, user_columns, &relation.sql, &copy))?;
+        self.execute(&self.sql.insert_heirs(into, &rows.columns, &heirs.columns, user_columns, &relation.sql, &copy))?;
         self.execute(&self.sql.drop(&copy))
     }
+}
+
+/// A name for a table that one transaction creates and drops.
+pub(super) fn scratch_table(purpose: &str) -> TableName {
+    TableName::new(INTERNAL_SCHEMA, &format!("{STAGING_PREFIX}{purpose}_{:016x}", fastrand::u64(..)))
 }

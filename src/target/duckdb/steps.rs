@@ -3,6 +3,7 @@
 use arrow::array::RecordBatch;
 
 use super::connection::Connection;
+use super::merge::scratch_table;
 use super::transaction::Transaction;
 use crate::error::Result;
 use crate::failpoint;
@@ -19,6 +20,7 @@ impl Connection {
                 let failpoints = match step {
                     Step::AddColumn(..) | Step::Rebuild(_) => Some(("before_schema_change", "after_schema_change")),
                     Step::Swap { .. } | Step::Recreate(_) => Some(("before_swap", "after_swap")),
+                    Step::AddVersions(..) => Some(("before_history", "after_history")),
                     Step::Merge(_) => Some(("before_merge", "after_merge")),
                     _ => None,
                 };
@@ -58,6 +60,9 @@ impl Connection {
                 Vec::new()
             }
             Step::Merge(merge) => return self.merge(merge),
+            Step::CollectVersions(merge, versions) => return self.collect_versions(merge, versions),
+            Step::AddVersions(update, _) => sql.add_versions(update, &scratch_table("periods")).into(),
+            Step::EndAbsentVersions(update) => vec![sql.end_absent_versions(update)],
             Step::Journal(..) | Step::Trim(Store::Journal(_), _) | Step::SaveEntry(_) => Vec::new(),
         };
         statements.iter().try_for_each(|statement| self.execute(statement))?;

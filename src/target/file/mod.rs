@@ -127,9 +127,12 @@ impl File {
         let is_wanted = transaction.steps().any(scans_much);
         self.use_workers(state, is_wanted)?;
 
-        let keeps_its_table =
-            |steps: &&Vec<Step>| !steps.iter().any(|step| matches!(step, Step::Create(_) | Step::Recreate(_)));
-        let written = transaction.parts.iter().filter(keeps_its_table).flatten().filter_map(Step::written_rows);
+        let is_new = |table: &TableName| {
+            transaction
+                .steps()
+                .any(|step| matches!(step, Step::Create(new) | Step::Recreate(new) if new.name == *table))
+        };
+        let written = transaction.steps().filter_map(Step::written_rows).filter(|(table, _)| !is_new(&table.name));
         let small = written.filter(|(table, _)| state.upkeep.is_small(&table.name, table.columns().count()));
         let journal =
             transaction.steps().any(|step| matches!(step, Step::Journal(..))).then(|| Bookkeeping::Journal.table());
