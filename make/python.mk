@@ -7,7 +7,7 @@ CLIENT_SCRATCH := $(abspath $(TARGET_DIR)/clients)
 .PHONY: test-clients first-sync-picture lint-python
 
 # `make test-clients ONLY=faker` runs the tests whose name holds that word.
-test-clients: wheel $(addprefix venv-,pyairbyte faker file duckdb-1.4 duckdb-1.5 duckdb-2.0)
+test-clients: wheel $(addprefix venv-,pyairbyte dbt faker file duckdb-1.4 duckdb-1.5 duckdb-2.0)
 	mkdir -p $(CLIENT_SCRATCH)
 	DESTINATION_BINARY=$(abspath $(BINARY)) VENVS=$(VENVS) WHEEL=$$(realpath $(WHEEL_PATTERN)) \
 	AIRBYTE_OFFLINE_MODE=1 DO_NOT_TRACK=1 NO_LIVE_PROGRESS=1 \

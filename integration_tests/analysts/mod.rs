@@ -2,4 +2,6 @@
 
 mod history;
 mod history_changes;
+mod naming;
 mod sync_log;
+mod undeclared_fields;

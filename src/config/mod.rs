@@ -45,6 +45,8 @@ pub struct TableOptions {
     pub dedup_on_overwrite: bool,
     pub allow_unconfirmed_overwrite: bool,
     pub number_type: NumberType,
+    pub naming: Naming,
+    pub undeclared_fields: UndeclaredFields,
     pub nested_types: NestedTypes,
     #[serde(default)]
     pub history: Vec<String>,
@@ -57,6 +59,20 @@ pub struct TableOptions {
 pub enum DeletionMode {
     Hard,
     Soft,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Naming {
+    Lowercase,
+    SnakeCase,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UndeclaredFields {
+    Ignore,
+    Keep,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

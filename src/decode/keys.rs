@@ -87,6 +87,17 @@ impl Keys {
         }
     }
 
+    /// The members of the last matched record that fill no field.
+    pub fn others<'m>(&self, members: &'m [Member<'m>]) -> Vec<&'m Member<'m>> {
+        if self.matched.len() == members.len() {
+            return Vec::new();
+        }
+        let mut is_matched = vec![false; members.len()];
+        self.matched.iter().for_each(|&(_, place)| is_matched[place] = true);
+        let others = members.iter().zip(is_matched).filter(|(member, is_matched)| !is_matched && !is_metadata(member));
+        others.map(|(member, _)| member).collect()
+    }
+
     #[inline]
     fn assign(&mut self, field: usize, place: usize) {
         match self.matched_at[field] {
@@ -100,8 +111,7 @@ impl Keys {
 
     fn note_undeclared(&mut self, member: &Member) {
         let key = member.key.content();
-        // PyAirbyte's cache sends its own metadata columns along.
-        if !key.starts_with("_airbyte_") && !self.undeclared.contains(&*key) {
+        if !is_metadata(member) && !self.undeclared.contains(&*key) {
             self.undeclared.insert(key.into_owned());
         }
     }
@@ -125,4 +135,9 @@ impl Keys {
         self.known.insert(key.to_owned(), found);
         if found == Match::Undeclared { Match::FirstUndeclared } else { found }
     }
+}
+
+/// PyAirbyte's cache sends its own metadata columns along.
+fn is_metadata(member: &Member) -> bool {
+    member.key.content().starts_with("_airbyte_")
 }

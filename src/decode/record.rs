@@ -17,7 +17,7 @@ use crate::plan::stream_config::StreamConfig;
 use crate::protocol::json::Value;
 use crate::protocol::message::{Line, Record};
 use crate::schema::ColumnType;
-use crate::schema::metadata::DELETED_AT_FIELD;
+use crate::schema::metadata::{DELETED_AT_FIELD, EXTRA};
 
 pub(super) struct RecordDecoder {
     schema: SchemaRef,
@@ -40,6 +40,7 @@ struct Metadata {
     meta: usize,
     generation: Option<(usize, i64)>,
     whole_record: Option<usize>,
+    extra: Option<usize>,
     run: RunId,
     sync_id: i64,
     unchanged_meta: String,
@@ -64,6 +65,7 @@ impl RecordDecoder {
             meta: 0,
             generation: None,
             whole_record: None,
+            extra: None,
             run,
             sync_id: config.sync_id,
             unchanged_meta: Meta::new(config.sync_id).to_string(),
@@ -74,6 +76,7 @@ impl RecordDecoder {
                 Source::Field(field) => read(&field.path[0], field.path[1..].to_vec()),
                 Source::IsDeletion => read(DELETED_AT_FIELD, Vec::new()),
                 Source::WholeRecord => metadata.whole_record = Some(index),
+                Source::Extra => metadata.extra = Some(index),
                 Source::RawId => {
                     (metadata.raw_id, metadata.is_raw_id_text) = (index, column.column_type != ColumnType::Uuid);
                 }
@@ -129,8 +132,32 @@ impl RecordDecoder {
         if let Some(column) = self.metadata.whole_record {
             write(column, Ok(record.whole()));
         }
+        if let Some(column) = self.metadata.extra {
+            self.append_extra(column, record);
+        }
         self.append_metadata(record, line);
         (self.rows, self.last_line) = (self.rows + 1, line);
+    }
+
+    /// Gathers the members that no field takes into one object.
+    fn append_extra<'r>(&mut self, column: usize, record: &'r Record) {
+        let others = self.keys.others(record.fields);
+        if others.is_empty() {
+            return;
+        }
+        let object = |spell: &dyn Fn(&'r str) -> &'r str| {
+            let members = others.iter().map(|member| [spell(member.key.text), spell(member.value.text)].join(":"));
+            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+        };
+        let parsed = object(&|text| text);
+        self.columns[column].append(self.rows, Scalar::Text(Value::object(&parsed).compact(&mut self.scratch)));
+
+        let repaired = |text| record.line.before_repair(text);
+        if others.iter().any(|member| repaired(member.key.text).or(repaired(member.value.text)).is_some()) {
+            let original = object(&|text| repaired(text).unwrap_or(text));
+            self.changes.entries.push((column, Entry::new(EXTRA, Change::Altered, &original)));
+            self.changes.counts[column] += 1;
+        }
     }
 
     #[inline]
@@ -175,7 +202,7 @@ impl RecordDecoder {
             changes: counts.enumerate().filter(|(_, count)| *count > 0).collect(),
             undeclared_keys: std::mem::take(&mut self.keys.undeclared),
         };
-        if self.metadata.whole_record.is_some() {
+        if self.metadata.whole_record.or(self.metadata.extra).is_some() {
             batch.undeclared_keys.clear();
         }
         Some(batch)

@@ -62,7 +62,9 @@ impl ScalarDecoder {
         let mut decoder = Self::for_member(&column.column_type);
         match (&column.source, &mut decoder.conversion) {
             (Source::IsDeletion, conversion) => *conversion = Conversion::Presence,
-            (Source::WholeRecord | Source::Meta, Conversion::Json { shape, .. }) => *shape = Some(Kind::Object),
+            (Source::WholeRecord | Source::Extra | Source::Meta, Conversion::Json { shape, .. }) => {
+                *shape = Some(Kind::Object)
+            }
             (Source::Field(field), Conversion::Json { shape, is_key }) => {
                 *is_key = field.is_key;
                 *shape = match field.declared.kind {

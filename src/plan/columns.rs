@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::schema::ColumnType;
 use crate::schema::fold;
 use crate::schema::metadata::{
-    DELETED_AT_FIELD, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, VALID_FROM, VALID_TO, WHOLE_RECORD,
+    DELETED_AT_FIELD, EXTRA, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, VALID_FROM, VALID_TO, WHOLE_RECORD,
 };
 use crate::schema::table::{Table, TableColumn};
 
@@ -30,6 +30,8 @@ pub struct Column {
 pub enum Source {
     Field(Field),
     WholeRecord,
+    /// The record's members that no field takes.
+    Extra,
     IsDeletion,
     RawId,
     ExtractedAt,
@@ -79,11 +81,11 @@ impl ColumnMapping {
         let mut extracted = Vec::new();
         let known_members: HashMap<_, _> =
             known.iter().map(|entry| (fold(&entry.column), &entry.members[..])).collect();
-        for (field, (name, outcome)) in config.fields.iter().zip(name_columns(&config.fields, known, stored)) {
+        for (field, (name, outcome)) in config.fields.iter().zip(name_columns(config, known, stored)) {
             let existing = stored.and_then(|table| table.column(&name));
             let name = existing.map_or(name, |column| column.name.clone());
             let remembered = known_members.get(&fold(&name)).copied().unwrap_or_default();
-            let field = &Field { members: name_members(&field.declared, remembered), ..field.clone() };
+            let field = &Field { members: name_members(&field.declared, remembered, config.naming), ..field.clone() };
             if outcome == Outcome::Suffixed {
                 mapping.warnings.push(format!(
                     "The name of field \"{}\" of stream {} collides with another column's, so it is stored in {name}.",
@@ -184,6 +186,7 @@ impl ColumnMapping {
             let source = match (column.name.as_str(), field) {
                 (IS_DELETION, _) => Source::IsDeletion,
                 (WHOLE_RECORD, _) => Source::WholeRecord,
+                (EXTRA, None) => Source::Extra,
                 (_, Some(field)) => Source::Field(Field::departed(field)),
                 // A user's column, in the copies that a replacement made.
                 (_, None) => continue,
@@ -202,7 +205,8 @@ impl From<&Column> for TableColumn {
     }
 }
 
-fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>) -> Vec<(String, Outcome)> {
+fn name_columns(config: &StreamConfig, known: &[FieldColumn], stored: Option<&Table>) -> Vec<(String, Outcome)> {
+    let StreamConfig { fields, naming, .. } = config;
     // Collecting keeps each column's latest owner.
     let owners: HashMap<String, &FieldColumn> = known.iter().map(|entry| (fold(&entry.column), entry)).collect();
     let mut held: HashMap<_, _> = owners.values().map(|entry| ((&entry.path, entry.is_extracted), *entry)).collect();
@@ -219,13 +223,13 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
         let spellings = [normalize(&own).to_lowercase(), python_spelling(&own)];
         candidates.push(Candidate {
             held: held.remove(&(&field.path, field.is_extracted)).map(|entry| entry.column.clone()),
-            own: normalize(&own),
+            own: naming.apply(&own),
             inherited: spellings.iter().filter_map(|name| by_lower_case.get(name).copied().cloned()).collect(),
         });
     }
 
     // A field that was renamed at the source arrives as a new one that normalizes alike.
-    let identity = |path: &[String], is_extracted| (normalize(&path.join(".")), is_extracted);
+    let identity = |path: &[String], is_extracted| (naming.apply(&path.join(".")), is_extracted);
     let departed = known.iter().filter(|entry| held.contains_key(&(&entry.path, entry.is_extracted)));
     let mut departed: HashMap<_, _> =
         departed.rev().map(|entry| (identity(&entry.path, entry.is_extracted), &entry.column)).collect();
@@ -233,8 +237,8 @@ fn name_columns(fields: &[Field], known: &[FieldColumn], stored: Option<&Table>)
         candidate.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
     }
 
-    let reserved =
-        [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, IS_DELETION, VALID_FROM, VALID_TO].map(str::to_owned);
+    let reserved = [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, EXTRA, IS_DELETION, VALID_FROM, VALID_TO]
+        .map(str::to_owned);
     let taken = owners.into_keys().chain(reserved).collect();
     resolve_collisions(&candidates, taken, |name| stored.is_some_and(|table| table.column(name).is_some()))
 }
@@ -244,6 +248,7 @@ fn own_columns(config: &StreamConfig, stored: Option<&Table>, starts_afresh: boo
     use ColumnType::*;
     let all = [
         (config.is_schemaless(), WHOLE_RECORD, Source::WholeRecord, [Json, Varchar]),
+        (config.keeps_undeclared_fields && !config.is_schemaless(), EXTRA, Source::Extra, [Json, Varchar]),
         (true, RAW_ID, Source::RawId, [Uuid, Varchar]),
         (true, EXTRACTED_AT, Source::ExtractedAt, [TimestampTz, Timestamp]),
         (true, META, Source::Meta, [Json, Varchar]),

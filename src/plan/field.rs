@@ -6,7 +6,7 @@ use super::bookkeeping::{FieldColumn, MemberName};
 use super::declared::{self, Declared, Kind, Nested};
 use super::members::name_members;
 use super::names::find_name;
-use crate::config::{NestedTypes, NumberType, TableOptions};
+use crate::config::{Naming, NestedTypes, NumberType, TableOptions};
 use crate::error::{Error, Result};
 use crate::protocol::catalog::{FieldPath, StreamId};
 use crate::schema::{ColumnType, TimeFormat};
@@ -77,7 +77,7 @@ impl Field {
 
     /// How many columns DuckDB would store for it in a new table.
     pub fn width(&self) -> usize {
-        Self { members: name_members(&self.declared, &[]), ..self.clone() }.preferred_type().width()
+        Self { members: name_members(&self.declared, &[], Naming::Lowercase), ..self.clone() }.preferred_type().width()
     }
 
     /// The declared members of its `STRUCT`, each with its name there.

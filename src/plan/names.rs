@@ -6,6 +6,7 @@ use unicode_general_category::{GeneralCategory, get_general_category};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use crate::config::Naming;
 use crate::schema::fold;
 use crate::schema::table::TableName;
 
@@ -16,6 +17,31 @@ pub fn normalize(name: &str) -> String {
         if follows_kept { character.to_ascii_lowercase() } else { '_' }
     });
     guard_start(normalized.collect())
+}
+
+impl Naming {
+    /// The name of a new table, column or member.
+    pub(super) fn apply(self, name: &str) -> String {
+        match self {
+            Self::Lowercase => normalize(name),
+            Self::SnakeCase => normalize(&separate_words(name)),
+        }
+    }
+}
+
+/// Puts `_` before each capital that starts a word, as in `userId` and `HTTPStatus`, but not in `userIDs`.
+fn separate_words(name: &str) -> String {
+    let characters: Vec<char> = name.chars().collect();
+    let starts_word = |index: usize| {
+        let lower_case_after = || characters[index + 1..].iter().take_while(|next| next.is_lowercase());
+        let ends_acronym = || lower_case_after().next().is_some() && !lower_case_after().eq(&['s']);
+        let follows =
+            |before: &char| before.is_lowercase() || before.is_numeric() || (before.is_uppercase() && ends_acronym());
+        characters[index].is_uppercase() && characters[..index].last().is_some_and(follows)
+    };
+    (0..characters.len())
+        .flat_map(|index| starts_word(index).then_some('_').into_iter().chain([characters[index]]))
+        .collect()
 }
 
 /// The name that Airbyte's Python connector and PyAirbyte's cache give.
@@ -129,6 +155,23 @@ pub(super) fn resolve_collisions<N: Name>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn snake_case_parts_words_and_keeps_acronyms_whole() {
+        for (given, expected) in [
+            ("lastProcessingState", "last_processing_state"),
+            ("HTTPStatus", "http_status"),
+            ("userIDs", "user_ids"),
+            ("address2Line", "address2_line"),
+            ("Custom_Field__c", "custom_field__c"),
+            ("User Name", "user_name"),
+            ("ALL_CAPS", "all_caps"),
+            ("größeInCm", "größe_in_cm"),
+            ("", "_"),
+        ] {
+            assert_eq!(Naming::SnakeCase.apply(given), expected);
+        }
+    }
 
     #[test]
     fn names_follow_one_rule() {

@@ -124,7 +124,7 @@ fn candidate(
         spellings.iter().filter_map(|name| find(&config.default_schema, name)).filter(|table| table.is_python_made());
     Candidate {
         held: entry.map(|entry| entry.table.clone()),
-        own: TableName::new(&home, &spellings[0]),
+        own: TableName::new(&home, &config.naming.apply(&config.id.name)),
         inherited: at_home.chain(in_default_schema).map(|table| table.name.clone()).collect(),
     }
 }

@@ -15,7 +15,7 @@ use super::leftovers::Store;
 use super::mode::Dedup;
 use super::run_id::RunId;
 use crate::schema::fold;
-use crate::schema::metadata::{META, WHOLE_RECORD};
+use crate::schema::metadata::{EXTRA, META, WHOLE_RECORD};
 use crate::schema::rows::Rows;
 use crate::schema::table::{Table, TableColumn, TableName};
 
@@ -141,7 +141,9 @@ impl Merge {
         let known: HashSet<_> =
             written.chain(self.entry.fields.iter().map(|field| &field.column)).map(|name| fold(name)).collect();
         let is_users = |column: &&TableColumn| {
-            !known.contains(&fold(&column.name)) && column.name != WHOLE_RECORD && !column.is_generated()
+            !known.contains(&fold(&column.name))
+                && ![WHOLE_RECORD, EXTRA].contains(&&*column.name)
+                && !column.is_generated()
         };
         self.table.columns().filter(is_users).map(|column| column.name.as_str()).collect()
     }

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 pub use super::field::Field;
 use super::mode::Replace;
 use super::{field, overrides};
-use crate::config::{DeletionMode, TableOptions};
+use crate::config::{DeletionMode, Naming, TableOptions, UndeclaredFields};
 use crate::error::{Error, Result};
 use crate::protocol::catalog::{Catalog, ConfiguredStream, StreamId, SyncMode};
 
@@ -22,6 +22,8 @@ pub struct StreamConfig {
     pub fields: Vec<Field>,
     pub is_dedup: bool,
     pub has_history: bool,
+    pub naming: Naming,
+    pub keeps_undeclared_fields: bool,
     pub deletion_mode: DeletionMode,
     pub replace: Option<Replace>,
     /// An overwrite by a source that resumes from a cursor.
@@ -102,6 +104,8 @@ impl StreamConfig {
             field::read_fields(&id, &stream.json_schema, &key, &cursor, is_dedup || has_history, options, warn)?;
         Ok(Self {
             has_history,
+            naming: options.naming,
+            keeps_undeclared_fields: options.undeclared_fields == UndeclaredFields::Keep,
             replace,
             id,
             default_schema: options.schema.clone(),
@@ -120,6 +124,16 @@ impl StreamConfig {
     /// Whether rows are matched by their keys.
     pub fn uses_key(&self) -> bool {
         self.is_dedup || self.has_history
+    }
+
+    /// How many columns DuckDB would store for its fields in the tables that one transaction writes.
+    pub fn width(&self) -> usize {
+        self.tables_per_write() * self.fields.iter().map(Field::width).sum::<usize>()
+    }
+
+    /// A history, and the table that collects its versions, are as wide as the stream's own.
+    pub fn tables_per_write(&self) -> usize {
+        if self.has_history { 3 } else { 1 }
     }
 
     /// Whether the stream declares no fields, so that each record is kept whole.

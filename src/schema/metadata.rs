@@ -5,6 +5,7 @@ pub const EXTRACTED_AT: &str = "_airbyte_extracted_at";
 pub const META: &str = "_airbyte_meta";
 pub const GENERATION: &str = "_airbyte_generation_id";
 pub const WHOLE_RECORD: &str = "_airbyte_data";
+pub const EXTRA: &str = "_airbyte_extra";
 /// Only in history tables.
 pub const VALID_FROM: &str = "_airbyte_valid_from";
 pub const VALID_TO: &str = "_airbyte_valid_to";

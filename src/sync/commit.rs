@@ -51,9 +51,7 @@ impl Pipeline<'_> {
         let is_written = |step: &Step| step.written_rows().is_some() || step.is_schema_change();
         let tables = usize::from(steps.iter().any(|step| is_written(step) || matches!(step, Step::Create(_))));
         let width = || plan.columns.iter().map(|column| column.column_type.width()).sum::<usize>();
-        // A history and its versions are as wide as the table.
-        let copies = if plan.config.has_history { 3 } else { 1 };
-        let columns = if steps.iter().any(is_written) { copies * width() } else { 0 };
+        let columns = if steps.iter().any(is_written) { plan.config.tables_per_write() * width() } else { 0 };
         let bytes = part.action.rows().map_or(0, |rows| rows.bytes());
 
         let FlushPolicy { streams_per_transaction, columns_per_transaction, bytes_per_transaction, .. } = self.policy;

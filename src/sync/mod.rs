@@ -41,7 +41,7 @@ use crate::decode::{Decoded, Event};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::plan::actions::Action;
-use crate::plan::stream_config::{Field, StreamConfig};
+use crate::plan::stream_config::StreamConfig;
 use crate::protocol::output;
 use crate::shutdown;
 use crate::target::{self, Access, Database, FlushPolicy};
@@ -72,7 +72,7 @@ struct WaitingState {
 }
 
 pub fn run(config: &Config, streams: &[StreamConfig], caller: &mut dyn Caller, progress: &Progress) -> Result<()> {
-    let most_columns = streams.iter().map(|stream| stream.fields.iter().map(Field::width).sum()).max().unwrap_or(0);
+    let most_columns = streams.iter().map(StreamConfig::width).max().unwrap_or(0);
     let database = Arc::new(target::open(config, Access::Write { most_columns })?);
     let (plan, writers) = database.take_over(streams)?;
     plan.warnings.iter().chain(plan.streams.iter().flat_map(|stream| &stream.warnings)).for_each(output::warn);

@@ -145,7 +145,7 @@ impl Tally {
                 self.undeclared_keys.iter().take(MOST_NAMED_KEYS).map(|key| format!("\"{key}\"")).collect();
             output::warn(format!(
                 "Stream {stream} had keys that its schema does not declare, so they were not stored: {}{}. \
-                 To store them, refresh the source's schema and select them.",
+                 To store them, refresh the source's schema and select them, or set undeclared_fields to keep.",
                 keys.join(", "),
                 if self.undeclared_keys.len() > MOST_NAMED_KEYS { " and more" } else { "" }
             ));

@@ -71,7 +71,7 @@ impl<'a> Value<'a> {
     }
 
     /// An object whose members the scanner has checked one by one.
-    pub(super) fn object(text: &'a str) -> Self {
+    pub fn object(text: &'a str) -> Self {
         // Only its depth can fail now, as it is one more than its members'.
         Self::parse(text).unwrap_or(Self { text, kind: Kind::Object, cleanup: Cleanup::DuplicateKeys })
     }

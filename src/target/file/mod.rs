@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use self::attachment::{ALIAS, Attachment};
 use self::checkpoints::CheckpointPolicy;
-use self::sizing::{BLOCK_BYTES, BLOCKS_PER_COLUMN, ROW_GROUP_ROWS, Sizing, stored_columns};
+use self::sizing::{BLOCK_BYTES, BLOCKS_PER_COLUMN, ROW_GROUP_ROWS, Sizing, written_columns};
 use self::upkeep::Upkeep;
 use super::duckdb::connection::Connection;
 use super::duckdb::engine::{self, Resources};
@@ -183,7 +183,7 @@ impl Target for File {
     }
 
     fn batch_size(&self, stream: &StreamPlan) -> BatchSize {
-        self.sizing().batch_size(stored_columns(&stream.destination))
+        self.sizing().batch_size(written_columns(stream))
     }
 
     fn round_rows(&self, rows: usize) -> usize {
@@ -191,7 +191,7 @@ impl Target for File {
     }
 
     fn check_fits(&self, stream: &StreamPlan) -> Result<()> {
-        self.sizing().check_fits(&stream.destination)
+        self.sizing().check_fits(written_columns(stream))
     }
 
     fn blob_type(&self) -> &'static str {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use crate::error::{Error, Result};
+use crate::plan::StreamPlan;
 use crate::schema::table::Table;
 use crate::target::duckdb::engine::Resources;
 use crate::target::{BatchSize, FlushPolicy};
@@ -65,8 +66,7 @@ impl Sizing {
         BatchSize { rows: VECTOR_ROWS, bytes: bytes.clamp(1, self.batch_bytes()) }
     }
 
-    pub fn check_fits(&self, table: &Table) -> Result<()> {
-        let columns = stored_columns(table);
+    pub fn check_fits(&self, columns: usize) -> Result<()> {
         // This leaves enough to spare for batches of a useful size.
         let needed = (self.least_memory(columns) + columns * self.block_bytes / 4).next_multiple_of(MIB);
         if needed <= self.resources.engine_bytes {
@@ -106,6 +106,11 @@ impl Sizing {
 pub fn row_group_within(rows: usize) -> Option<usize> {
     let rows = rows.checked_ilog2().map(|log| if rows >= ROW_GROUP_ROWS { ROW_GROUP_ROWS } else { 1 << log });
     rows.filter(|rows| *rows >= VECTOR_ROWS)
+}
+
+/// The columns that one transaction writes for the stream.
+pub fn written_columns(stream: &StreamPlan) -> usize {
+    stream.config.tables_per_write() * stored_columns(&stream.destination)
 }
 
 /// Each member of a struct and each list's items are stored as columns of their own.
