@@ -110,7 +110,7 @@ impl History {
         HistoryEntry { table: self.table.name.clone(), rule: self.rule.clone() }
     }
 
-    pub(super) fn update(&self, source: Arc<Table>) -> HistoryUpdate {
+    pub fn update(&self, source: Arc<Table>) -> HistoryUpdate {
         let is_in_source = |name: &&String| source.column(name).is_some();
         let mut cursor = self.rule.iter().flat_map(|rule| &rule.cursor).map(|cursor| &cursor.column);
         HistoryUpdate {
