@@ -169,6 +169,22 @@ fn a_table_of_many_pages_keeps_its_rows_their_order_and_the_entries_of_others() 
 }
 
 #[test]
+fn a_table_too_large_to_copy_within_its_memory_is_converted_too() {
+    let mut destination = Destination::local().with_config("memory_limit", "64MiB");
+    let stream = Stream::new("items").fields(&[("n", "integer"), ("body", "string")]);
+    let row = |n: u32| record("items", json!({"n": f64::from(n) / 2.0, "body": format!("{n:05}").repeat(8000)}));
+    destination.sync(std::slice::from_ref(&stream), &(0..2100).map(row).collect::<Vec<_>>());
+
+    choose(&mut destination, "n", "DOUBLE");
+    destination.sync(&[stream.field("added", "date")], &[row(2100)]);
+
+    assert_eq!(destination.columns("items"), ["n DOUBLE", "body VARCHAR", "added DATE"]);
+    let is_right = "2 * n = body[:5]::INT AND json_array_length(_airbyte_meta, '$.changes') = 0";
+    assert_eq!(destination.column("items", is_right), [true; 2101]);
+    assert_no_staging(&destination);
+}
+
+#[test]
 fn a_key_goes_on_matching_in_its_chosen_type() {
     let mut destination = Destination::new();
     let streams = [deduped("items")];

@@ -83,7 +83,7 @@ fn changes(stream: &StreamPlan) -> Vec<String> {
         steps.iter().filter(|step| step.is_worth_telling()).map(Step::to_string).collect()
     };
 
-    let mut changes = told(Action::SetUp);
+    let mut changes: Vec<String> = stream.set_up_actions().into_iter().flat_map(&mut told).collect();
     changes.extend(stream.recovery_notes());
     changes.extend(told(Action::Finalize(no_rows())));
     changes

@@ -15,10 +15,15 @@ use crate::schema::metadata::IS_DELETION;
 use crate::schema::rows::Rows;
 use crate::schema::table::{Table, TableName};
 
+/// Each `ADD COLUMN` holds over a MiB until its transaction ends.
+const MOST_ADDED_COLUMNS: usize = 200;
+
 /// What one transaction does for one stream.
 #[derive(Debug, Clone)]
 pub enum Action {
     SetUp,
+    /// Runs some of the set-up ahead of the rest.
+    AddColumns(Vec<Step>),
     /// Makes rows durable without touching their table.
     Journal(Rows),
     /// Writes rows to the table, or to a replacement's staging. They include all that were journaled.
@@ -41,7 +46,7 @@ impl Action {
     pub fn rows(&self) -> Option<&Rows> {
         match self {
             Self::Journal(rows) | Self::Flush(rows) | Self::Replay { rows, .. } | Self::Finalize(rows) => Some(rows),
-            Self::SetUp | Self::Abandon { .. } => None,
+            Self::SetUp | Self::AddColumns(_) | Self::Abandon { .. } => None,
         }
     }
 }
@@ -71,6 +76,21 @@ impl Footprint {
 }
 
 impl StreamPlan {
+    /// What sets the stream up, in order.
+    pub fn set_up_actions(&self) -> Vec<Action> {
+        let (early, _) = self.split_setup();
+        let early = early.chunks(MOST_ADDED_COLUMNS).map(|steps| Action::AddColumns(steps.to_vec()));
+        early.chain([Action::SetUp]).collect()
+    }
+
+    /// The new columns if they are too many for one transaction, and the other steps.
+    fn split_setup(&self) -> (Vec<Step>, Vec<Step>) {
+        let is_added = |step: &Step| matches!(step, Step::AddColumn(..));
+        let is_split = self.setup.iter().filter(|step| is_added(step)).count() > MOST_ADDED_COLUMNS
+            && !self.setup.iter().any(|step| matches!(step, Step::CopyGenerations { .. }));
+        self.setup.iter().cloned().partition(|step| is_split && is_added(step))
+    }
+
     /// The footprint that [`Action::SetUp`] leaves.
     pub fn first_footprint(&self) -> Footprint {
         Footprint { entry: Arc::clone(&self.entry), has_journal_rows: false, has_rows: self.destination.has_rows }
@@ -80,7 +100,8 @@ impl StreamPlan {
     pub fn steps(&self, action: &Action, footprint: &mut Footprint) -> Vec<Step> {
         let mut builder = Builder { plan: self, steps: Vec::new(), footprint: footprint.clone() };
         match (action, &self.mode) {
-            (Action::SetUp, _) => builder.steps.clone_from(&self.setup),
+            (Action::SetUp, _) => builder.steps = self.split_setup().1,
+            (Action::AddColumns(steps), _) => builder.steps.clone_from(steps),
             (Action::Journal(rows), _) => builder.journal(rows),
             (Action::Flush(rows), _) => builder.flush(rows),
             (Action::Replay { rows, dedup, trims }, _) => builder.replay(rows, dedup.as_ref(), trims),

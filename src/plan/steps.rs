@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use uuid::Uuid;
 
-use super::bookkeeping::{FieldColumn, StateRow, StreamEntry, is_internal};
+use super::bookkeeping::{FieldColumn, STAGING_PREFIX, StateRow, StreamEntry, is_internal};
 use super::columns::Column;
 use super::history::HistoryUpdate;
 use super::leftovers::Store;
@@ -125,6 +125,22 @@ impl std::ops::AddAssign for RowCounts {
 }
 
 impl Conversion {
+    /// The table that holds converted rows until the step ends.
+    pub fn scratch_name(&self) -> TableName {
+        TableName::new(&self.new.name.schema, &format!("{STAGING_PREFIX}rebuilt_{}", self.new.name.name))
+    }
+
+    /// Whether nothing on the table stands in the way of `ALTER COLUMN`, and of an `UPDATE` by row id.
+    pub fn allows_alter(&self) -> bool {
+        let Self { old, new, .. } = self;
+        let is_plain = old.indexes.is_empty() && old.constraints.is_empty();
+        is_plain && !old.columns().any(TableColumn::is_generated) && new.column("rowid").is_none()
+    }
+
+    pub fn outputs(&self) -> Vec<TableColumn> {
+        self.columns.iter().map(TableColumn::from).collect()
+    }
+
     /// The columns of `old` that the converter reads.
     pub fn inputs(&self) -> Vec<TableColumn> {
         let parents = self.columns.iter().flat_map(|column| column.parents(&self.fields)).map(|(name, _)| name);

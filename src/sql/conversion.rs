@@ -4,17 +4,13 @@ use std::ops::RangeInclusive;
 
 use super::{Sql, from_batch, identifier, join, literal, to_batch};
 use crate::merge::ROW_HANDLE;
-use crate::plan::bookkeeping::STAGING_PREFIX;
 use crate::plan::steps::Conversion;
 use crate::schema::ColumnType;
-use crate::schema::table::{Table, TableColumn, TableName};
-
-/// Pages are made of whole buckets of this many row ids.
-const BUCKET_ROWS: usize = 128;
+use crate::schema::table::{Table, TableColumn};
 
 impl Sql {
     /// For each bucket in order: its first and last row id, and about how many bytes its rows take.
-    pub fn measure_buckets(&self, table: &Table) -> String {
+    pub fn measure_buckets(&self, table: &Table, bucket_rows: usize) -> String {
         let size = |column: &TableColumn| match &column.column_type {
             ColumnType::Blob => Some(format!("octet_length(stored.{})", identifier(&column.name))),
             other if other.is_textual() || other.is_nested() => {
@@ -25,7 +21,7 @@ impl Sql {
         let sizes = join(table.columns().filter_map(size).chain(["0".to_owned()]), ", ");
         format!(
             "SELECT min({ROW_HANDLE}), max({ROW_HANDLE}), CAST(sum(list_sum([{sizes}]) + {fixed}) AS BIGINT) \
-             FROM {stored} GROUP BY {ROW_HANDLE} // {BUCKET_ROWS} ORDER BY 1",
+             FROM {stored} GROUP BY {ROW_HANDLE} // {bucket_rows} ORDER BY 1",
             fixed = 16 * table.columns().count(),
             stored = self.with_row_ids(table, None)
         )
@@ -49,16 +45,31 @@ impl Sql {
         )
     }
 
-    pub fn create_rebuilt(&self, Conversion { new, .. }: &Conversion) -> String {
-        let mut rebuilt = new.clone();
-        rebuilt.name = rebuilt_name(new);
+    /// Gives the table its new columns and types. Each column that changes is left NULL.
+    pub fn alter_types(&self, Conversion { old, new, .. }: &Conversion) -> Vec<String> {
+        let alter = |column: &TableColumn| match old.column(&column.name) {
+            None => Some(self.add_column(&old.name, column)),
+            Some(stored) if stored.column_type == column.column_type => None,
+            Some(_) => Some(format!(
+                "ALTER TABLE {} ALTER COLUMN {} TYPE {} USING NULL",
+                self.table(&old.name),
+                identifier(&column.name),
+                column.column_type
+            )),
+        };
+        new.columns().filter_map(alter).collect()
+    }
+
+    pub fn create_rebuilt(&self, conversion: &Conversion) -> String {
+        let mut rebuilt = conversion.new.clone();
+        rebuilt.name = conversion.scratch_name();
         self.create(&rebuilt)
     }
 
     /// Copies a page in order, with the `converted` columns of `relation` in the place of its own.
     pub fn copy_converted(
         &self,
-        Conversion { old, new, .. }: &Conversion,
+        conversion @ Conversion { old, .. }: &Conversion,
         converted: &[TableColumn],
         page: &RangeInclusive<u64>,
         relation: &str,
@@ -72,13 +83,13 @@ impl Sql {
             join(values.chain(converted.iter().map(from_batch)), ", "),
             self.with_row_ids(old, Some(page))
         );
-        self.insert(&rebuilt_name(new), kept.into_iter().chain(converted).map(|column| &*column.name), &query)
+        self.insert(&conversion.scratch_name(), kept.into_iter().chain(converted).map(|column| &*column.name), &query)
     }
 
     /// Puts the rebuilt table in the old one's place, and restores what the user had added to that.
-    pub fn finish_rebuild(&self, Conversion { new, .. }: &Conversion) -> Vec<String> {
+    pub fn finish_rebuild(&self, conversion @ Conversion { new, .. }: &Conversion) -> Vec<String> {
         let table = self.table(&new.name);
-        let mut statements = Vec::from(self.swap(&rebuilt_name(new), &new.name));
+        let mut statements = Vec::from(self.swap(&conversion.scratch_name(), &new.name));
         statements.extend(new.comment.iter().map(|text| format!("COMMENT ON TABLE {table} IS {}", literal(text))));
         statements.extend(new.columns().filter_map(|column| {
             let text = literal(column.comment.as_ref()?);
@@ -99,8 +110,4 @@ impl Sql {
             page.map(|page| format!(" WHERE rowid BETWEEN {} AND {}", page.start(), page.end())).unwrap_or_default()
         )
     }
-}
-
-fn rebuilt_name(table: &Table) -> TableName {
-    TableName::new(&table.name.schema, &format!("{STAGING_PREFIX}rebuilt_{}", table.name.name))
 }

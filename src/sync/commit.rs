@@ -135,7 +135,7 @@ impl Pipeline<'_> {
         stream.roll_back();
         match part.action {
             Action::Abandon { .. } => return Ok(()),
-            Action::SetUp => stream.fail(error),
+            Action::SetUp | Action::AddColumns(_) => stream.fail(error),
             _ if stream.plan.mode.is_overwrite() => stream.fail(error),
             _ => stream.health = Health::Deferred(error),
         }

@@ -40,7 +40,6 @@ use crate::config::Config;
 use crate::decode::{Decoded, Event};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::plan::actions::Action;
 use crate::plan::stream_config::StreamConfig;
 use crate::protocol::output;
 use crate::shutdown;
@@ -105,7 +104,9 @@ impl Pipeline<'_> {
     fn run(&mut self) -> Result<()> {
         self.caller.prepare(self.plan, self.database)?;
         self.save_states()?;
-        (0..self.streams.len()).try_for_each(|stream| self.enqueue(Part::new(stream, Action::SetUp)))?;
+        for (stream, plan) in self.plan.streams.iter().enumerate() {
+            plan.set_up_actions().into_iter().try_for_each(|action| self.enqueue(Part::new(stream, action)))?;
+        }
         self.drain()?;
         self.recover()?;
 

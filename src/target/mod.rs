@@ -122,6 +122,11 @@ pub trait Target: Send + Sync {
         rows
     }
 
+    /// Whether one transaction can copy a table whose rows take this many bytes each.
+    fn can_copy(&self, _row_bytes: usize) -> bool {
+        true
+    }
+
     /// Refuses a stream that the target could not write.
     fn check_fits(&self, _stream: &StreamPlan) -> Result<()> {
         Ok(())

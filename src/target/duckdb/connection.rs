@@ -15,7 +15,7 @@ use crate::sql::Sql;
 use crate::target::{SharedConnection, Target};
 
 pub struct Connection {
-    target: Arc<dyn Target>,
+    pub(super) target: Arc<dyn Target>,
     pub(super) inner: SharedConnection,
     /// See [`Target::session`].
     pub(super) session: Option<String>,

@@ -9,56 +9,83 @@ use arrow::datatypes::Schema;
 use super::connection::{Connection, parse_number};
 use crate::decode::convert::Converter;
 use crate::error::Result;
+use crate::merge::ROW_HANDLE;
 use crate::plan::steps::{Conversion, RowCounts};
+use crate::schema::ColumnType;
 use crate::schema::table::{Table, TableColumn};
 
-const PAGE_BYTES: u64 = 16 << 20;
+const PAGE_BYTES: usize = 16 << 20;
+/// Pages are made of whole buckets of this many row ids.
+const BUCKET_ROWS: usize = 128;
 
-/// A range of row ids.
-type Page = RangeInclusive<u64>;
+struct Page {
+    row_ids: RangeInclusive<u64>,
+    bytes: usize,
+    /// The average in its largest bucket.
+    row_bytes: usize,
+}
 
 impl Connection {
     pub(super) fn rebuild(&self, conversion: &Conversion) -> Result<RowCounts> {
+        let (pages, outputs) = (self.pages(&conversion.old)?, conversion.outputs());
+        if conversion.allows_alter() && pages.iter().any(|page| !self.target.can_copy(page.row_bytes)) {
+            return self.alter_in_place(conversion, &pages);
+        }
         self.execute(&self.sql.create_rebuilt(conversion))?;
-        let counts = self.convert(conversion, |columns, page, relation| {
-            self.sql.copy_converted(conversion, columns, page, relation)
-        })?;
+        let copy = |page: &Page, relation: &str| self.sql.copy_converted(conversion, &outputs, &page.row_ids, relation);
+        let counts = self.convert(conversion, &pages, copy)?;
         self.sql.finish_rebuild(conversion).iter().try_for_each(|statement| self.execute(statement))?;
         Ok(counts)
     }
 
     pub(super) fn backfill(&self, conversion: &Conversion) -> Result<RowCounts> {
-        self.convert(conversion, |columns, _, relation| self.sql.update_converted(&conversion.new, columns, relation))
+        let (pages, outputs) = (self.pages(&conversion.old)?, conversion.outputs());
+        self.convert(conversion, &pages, |_, relation| self.sql.update_converted(&conversion.new, &outputs, relation))
+    }
+
+    /// Leaves the other columns where they are. The converted values wait in a table while the types change.
+    fn alter_in_place(&self, conversion: &Conversion, pages: &[Page]) -> Result<RowCounts> {
+        let (sql, outputs) = (&self.sql, conversion.outputs());
+        let columns = [&outputs[..], &[TableColumn::new(ROW_HANDLE, ColumnType::BigInt)]].concat();
+        let scratch = Table::new(conversion.scratch_name(), columns.clone());
+        self.execute(&sql.create(&scratch))?;
+        let counts = self.convert(conversion, pages, |_, relation| sql.insert_rows(&scratch, &columns, relation))?;
+        sql.alter_types(conversion).iter().try_for_each(|statement| self.execute(statement))?;
+        self.execute(&sql.update_converted(&conversion.new, &outputs, &sql.table(&scratch.name)))?;
+        self.execute(&sql.drop(&scratch.name))?;
+        Ok(counts)
     }
 
     /// `write` gives the statement that stores a page's converted columns.
     fn convert(
         &self,
         conversion: &Conversion,
-        write: impl Fn(&[TableColumn], &Page, &str) -> String,
+        pages: &[Page],
+        write: impl Fn(&Page, &str) -> String,
     ) -> Result<RowCounts> {
-        let (from, to) = (conversion.inputs(), conversion.columns.iter().map(TableColumn::from).collect::<Vec<_>>());
-        let mut converter = Converter::refilling(&from, &conversion.columns, &conversion.fields);
-        for page in self.pages(&conversion.old)? {
-            let stored = self.query_rows(&self.sql.read_for_conversion(&conversion.old, &from, &page), &from)?;
+        let inputs = conversion.inputs();
+        let mut converter = Converter::refilling(&inputs, &conversion.columns, &conversion.fields);
+        for page in pages {
+            let query = self.sql.read_for_conversion(&conversion.old, &inputs, &page.row_ids);
+            let stored = self.query_rows(&query, &inputs)?;
             let converted = stored.iter().map(|stored| with_row_ids(&converter.convert(stored)?, stored));
             let relation = self.upload(converted.collect::<Result<_>>()?)?;
-            self.execute(&write(&to, &page, &relation.sql))?;
+            self.execute(&write(page, &relation.sql))?;
         }
         Ok(RowCounts { unfit_values: converter.changed_values(), ..RowCounts::default() })
     }
 
     fn pages(&self, table: &Table) -> Result<Vec<Page>> {
-        let (mut pages, mut page_bytes) = (Vec::<Page>::new(), 0);
-        for [first, last, bytes] in self.query_text(&self.sql.measure_buckets(table))? {
-            let (first, last, bytes) = (parse_number(&first)?, parse_number(&last)?, parse_number(&bytes)?);
-            page_bytes += bytes;
-            match pages.last_mut() {
-                Some(page) if page_bytes <= PAGE_BYTES => *page = *page.start()..=last,
-                _ => {
-                    pages.push(first..=last);
-                    page_bytes = bytes;
+        let mut pages: Vec<Page> = Vec::new();
+        for [first, last, bytes] in self.query_text(&self.sql.measure_buckets(table, BUCKET_ROWS))? {
+            let (first, last, bytes) = (parse_number(&first)?, parse_number(&last)?, parse_number(&bytes)? as usize);
+            let row_bytes = bytes / BUCKET_ROWS;
+            match pages.last_mut().filter(|page| page.bytes + bytes <= PAGE_BYTES) {
+                Some(page) => {
+                    page.row_ids = *page.row_ids.start()..=last;
+                    (page.bytes, page.row_bytes) = (page.bytes + bytes, page.row_bytes.max(row_bytes));
                 }
+                None => pages.push(Page { row_ids: first..=last, bytes, row_bytes }),
             }
         }
         Ok(pages)

@@ -190,6 +190,11 @@ impl Target for File {
         sizing::row_group_within(rows).unwrap_or(rows)
     }
 
+    /// A commit compresses a whole vector of values at once.
+    fn can_copy(&self, row_bytes: usize) -> bool {
+        row_bytes * sizing::VECTOR_ROWS <= self.resources.engine_bytes / 8
+    }
+
     fn check_fits(&self, stream: &StreamPlan) -> Result<()> {
         self.sizing().check_fits(written_columns(stream))
     }
