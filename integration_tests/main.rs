@@ -5,6 +5,8 @@ mod commands;
 mod configuration;
 #[cfg(feature = "test-hooks")]
 mod crash;
+#[cfg(feature = "test-hooks")]
+mod ducklake;
 mod engine_faults;
 mod files;
 mod harness;

@@ -5,7 +5,7 @@
 # make bench-report                       prints the tables of docs/performance.md and draws its chart
 # make bench-scale                        runs large loads at ten times the size, in a container's memory
 
-.PHONY: bench bench-report bench-scale
+.PHONY: bench bench-report bench-scale stand-in-binary
 
 bench-report: RUNS ?= 1
 bench-report: CHART ?= docs/performance.svg
@@ -15,6 +15,16 @@ bench-scale: SIZE ?= 10
 bench-scale: SEEDS ?= 101
 bench-scale: ONLY ?= narrow,nested,wide,dedup,chatty,200-streams
 bench-scale: BENCH_FLAGS := --container
+
+# The groups for other targets need more, which is fetched or built only if they are to run.
+STAND_IN_PROFILE ?= quick
+chooses = $(if $(ONLY),$(findstring $1,$(ONLY))$(findstring $2,$(ONLY)),all)
+bench: $(if $(call chooses,motherduck,md-),stand-in-binary) $(if $(call chooses,ducklake,lake-),ducklake-extensions)
+bench: BENCH_FLAGS = --lake-library=$(DUCKLAKE_LIB_DIR) --lake-extensions=$(DUCKLAKE_EXTENSIONS) \
+	--stand-in-binary=$(TARGET_DIR)/$(STAND_IN_PROFILE:dev=debug)/destination-motherduck
+
+stand-in-binary: $(LIBRARY)
+	cargo build $(PREBUILT) --features test-hooks --profile $(STAND_IN_PROFILE)
 
 bench bench-report bench-scale: $(LIBRARY)
 	mkdir -p $(TARGET_DIR)/release

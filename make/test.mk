@@ -1,23 +1,28 @@
 # The suites on other targets than a local file, and the long crash test.
 
-# DuckLake's extension is on PyPI only for this DuckDB, and loads in no other version.
+# DuckLake's extensions are on PyPI only for this DuckDB, and load in no other version.
 DUCKLAKE_VERSION := 1.5.5
 DUCKLAKE_LIB_DIR := $(CACHE)/duckdb-$(DUCKLAKE_VERSION)-r.5
-DUCKLAKE_FILE := $(CACHE)/ducklake-$(DUCKLAKE_VERSION)/ducklake.duckdb_extension
+DUCKLAKE_EXTENSIONS := $(CACHE)/ducklake-extensions-$(DUCKLAKE_VERSION)
+# The same binaries, started on the older library.
+WITH_DUCKLAKE := LAKE_EXTENSIONS=$(DUCKLAKE_EXTENSIONS) \
+	LD_LIBRARY_PATH=$(DUCKLAKE_LIB_DIR) DYLD_LIBRARY_PATH=$(DUCKLAKE_LIB_DIR)
+# SeaweedFS is the S3 server. One on the PATH serves, and otherwise micromamba fetches it.
+SEAWEEDFS_VERSION := 4.18
+WEED := $(or $(shell command -v weed),$(CACHE)/seaweedfs-$(SEAWEEDFS_VERSION)/bin/weed)
 INTEGRATION_TESTS := cargo test $(PREBUILT) --features test-hooks --test integration --
 KILLS ?= 100
 
-.PHONY: test-stand-in test-ducklake test-crash test-live
+.PHONY: test-stand-in test-ducklake test-crash test-live ducklake-extensions
 
 # MotherDuck's route through the connector, with an attached local file in place of the service.
 test-stand-in: $(LIBRARY)
 	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: sync_command::states:: model::)
 
-# The same binaries, started on the older library.
-test-ducklake: $(LIBRARY) $(DUCKLAKE_LIB_DIR)/$(LIBRARY_NAME) $(DUCKLAKE_FILE)
-	TEST_TARGET=ducklake DUCKLAKE_EXTENSION=$(DUCKLAKE_FILE) \
-	LD_LIBRARY_PATH=$(DUCKLAKE_LIB_DIR) DYLD_LIBRARY_PATH=$(DUCKLAKE_LIB_DIR) \
-	$(INTEGRATION_TESTS) --include-ignored $(or $(ONLY),syncs:: motherduck::ducklake::)
+# TEST_LAKE=sqlite+folder and the like choose the kind of lake for the suites that any target runs.
+test-ducklake: $(LIBRARY) ducklake-extensions $(WEED)
+	PATH="$(dir $(WEED)):$$PATH" scripts/with-lake-servers.sh env TEST_TARGET=ducklake $(WITH_DUCKLAKE) \
+		$(INTEGRATION_TESTS) --include-ignored $(or $(ONLY),ducklake:: syncs:: model:: crash::a_kill sync_command::states::)
 
 # Goes on until KILLS processes have died by SIGKILL. CRASH_SEED picks other moments.
 test-crash: $(LIBRARY)
@@ -29,5 +34,10 @@ test-live: $(LIBRARY)
 	TEST_TARGET=live $(WITH_LIBRARY) $(INTEGRATION_TESTS) --include-ignored --show-output \
 		$(or $(ONLY),motherduck::live:: syncs:: model::)
 
-$(DUCKLAKE_FILE):
-	scripts/fetch-ducklake.sh $(DUCKLAKE_VERSION) $(@D)
+ducklake-extensions: $(DUCKLAKE_LIB_DIR)/$(LIBRARY_NAME) $(DUCKLAKE_EXTENSIONS)
+
+$(DUCKLAKE_EXTENSIONS):
+	scripts/fetch-ducklake.sh $(DUCKLAKE_VERSION) $@
+
+$(CACHE)/seaweedfs-%/bin/weed:
+	micromamba create --yes --quiet --prefix $(CACHE)/seaweedfs-$* --channel conda-forge seaweedfs=$*

@@ -10,6 +10,7 @@ mod files;
 mod history;
 mod input;
 mod process;
+mod remote;
 mod report;
 mod runner;
 mod sql;
@@ -58,6 +59,8 @@ struct Options {
     /// Another build of the connector to compare with, in place of `read_ndjson`.
     #[arg(long)]
     against: Option<PathBuf>,
+    #[command(flatten)]
+    remote: remote::Options,
     /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -90,13 +93,17 @@ fn benchmark(options: &Options) -> Result<()> {
 
     for group in &groups {
         println!("\n{}\n", group.name);
-        if group.name == HISTORY_GROUP {
-            run_histories(&runner, options, &group.cases)?;
-            continue;
-        }
-        let speed_ups = run_cases(&runner, options, &group.cases)?;
-        if let Some(path) = options.chart.as_ref().filter(|_| group.name == "loads") {
-            fs::write(path, chart::draw(&speed_ups, &machine))?;
+        let drawn = Vec::from_iter(group.cases.iter().map(|case| case.drawn(options.seeds[0], options.size)));
+        match group.name {
+            HISTORY_GROUP => run_histories(&runner, options, &group.cases)?,
+            remote::MOTHERDUCK => options.remote.run_motherduck(&runner, &drawn)?,
+            remote::DUCKLAKE => options.remote.run_ducklake(&runner, &drawn)?,
+            name => {
+                let speed_ups = run_cases(&runner, options, &group.cases)?;
+                if let Some(path) = options.chart.as_ref().filter(|_| name == "loads") {
+                    fs::write(path, chart::draw(&speed_ups, &machine))?;
+                }
+            }
         }
     }
     Ok(())
@@ -105,6 +112,7 @@ fn benchmark(options: &Options) -> Result<()> {
 fn select(names: &[String]) -> Result<Vec<Group>> {
     let mut groups = cases::all();
     groups.insert(1, Group { name: HISTORY_GROUP, cases: cases::histories() });
+    groups.extend(remote::groups());
     let known: Vec<_> =
         groups.iter().flat_map(|group| group.cases.iter().map(|case| case.name).chain([group.name])).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {

@@ -59,7 +59,7 @@ impl Outcome<'_> {
     }
 }
 
-fn median(figures: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn median(figures: impl Iterator<Item = f64>) -> Option<f64> {
     let mut figures: Vec<_> = figures.collect();
     figures.sort_by(f64::total_cmp);
     Some((figures.get(figures.len() / 2)? + figures[(figures.len() - 1) / 2]) / 2.0)

@@ -124,7 +124,8 @@ impl Runner {
     fn load(&self, loader: Loader, case: &Case, workload: &Workload, database: &Path, input: Input) -> Result<Sample> {
         let (command, states) = match loader {
             Loader::Connector(binary) => {
-                (self.write_command(binary, case, workload, database)?, workload.state_count())
+                let case = case.clone().with_config("destination_path", database.to_str());
+                (self.write_command(binary, &case, workload)?, workload.state_count())
             }
             Loader::Baseline => {
                 let script = self.files.write("baseline.sql", sql::baseline(workload, case.mode))?;
@@ -138,12 +139,11 @@ impl Runner {
         Ok(Sample { usage: finished.usage, file_bytes: files::checkpointed_size(database)? })
     }
 
-    fn write_command(&self, binary: &Path, case: &Case, workload: &Workload, database: &Path) -> Result<Command> {
-        let mut config = case.config.clone();
-        config["destination_path"] = database.to_string_lossy().into();
+    /// The case's configuration must have a `destination_path`.
+    pub fn write_command(&self, binary: &Path, case: &Case, workload: &Workload) -> Result<Command> {
         let mut command = Command::new(binary);
         command.arg("write").env_remove("LOCAL_ROOT");
-        command.arg("--config").arg(self.files.write("config.json", config)?);
+        command.arg("--config").arg(self.files.write("config.json", &case.config)?);
         command.arg("--catalog").arg(self.files.write("catalog.json", workload.catalog(case.mode))?);
         Ok(command)
     }

@@ -21,12 +21,13 @@ fn prints_the_spec_file() {
 }
 
 #[test]
-fn the_form_explains_every_field_and_hides_the_token() {
+fn the_form_explains_every_field_and_hides_the_secrets() {
     let spec = spec();
     let mut fields: Vec<_> = spec["connectionSpecification"]["properties"].as_object().unwrap().iter().collect();
     for (key, field) in &fields {
         assert!(field["title"].is_string() && field["description"].is_string(), "{key}");
-        assert_eq!(field["airbyte_secret"] == true, *key == "motherduck_api_key", "{key}");
+        let is_secret = ["motherduck_api_key", "catalog_password"].contains(&key.as_str()) || key.starts_with("s3_");
+        assert_eq!(field["airbyte_secret"] == true, is_secret, "{key}");
     }
 
     fields.sort_by_key(|(_, field)| field["order"].as_u64().expect("each field has an order"));
@@ -35,6 +36,6 @@ fn the_form_explains_every_field_and_hides_the_token() {
     everyday.sort_unstable();
     assert_eq!(everyday, ["destination_path", "motherduck_api_key", "schema"]);
     for (key, field) in advanced {
-        assert_eq!(field["group"], "advanced", "{key}");
+        assert!(field["group"] == "advanced" || field["group"] == "ducklake", "{key}");
     }
 }

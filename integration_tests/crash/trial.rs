@@ -8,7 +8,7 @@ use duckdb::Connection;
 use rustix::process::{Pid, kill_process};
 
 use super::job::{Job, LASTING_SERIALS, Mode};
-use crate::harness::{Destination, Run, Signal};
+use crate::harness::{Destination, Run, Signal, Target};
 
 /// Long enough for a state to be made durable and for the file to be released.
 const PAUSE: Duration = Duration::from_millis(1800);
@@ -24,7 +24,8 @@ pub enum Kill {
 /// A job, the file that it starts from, and its tables before and after an uninterrupted run.
 pub struct Baseline {
     job: Job,
-    starting_file: Vec<u8>,
+    /// A lake cannot be copied, so there each trial runs the earlier sync itself.
+    starting_file: Option<Vec<u8>>,
     old: Vec<Contents>,
     pub new: Vec<Contents>,
     pub duration: Duration,
@@ -37,17 +38,21 @@ pub struct Contents {
 }
 
 fn new_destination() -> Destination {
-    Destination::local().with_config("memory_limit", "512MiB")
+    let is_lake = Target::from_env() == Target::DuckLake;
+    if is_lake { Destination::new() } else { Destination::local() }.with_config("memory_limit", "512MiB")
+}
+
+fn after_earlier_sync(job: &Job) -> Destination {
+    let (destination, (streams, input)) = (new_destination(), job.earlier_sync());
+    let mut running = destination.start(&streams);
+    running.send_bytes(&input);
+    running.finish().assert_success();
+    destination
 }
 
 impl Baseline {
     pub fn measure(job: Job) -> Self {
-        let earlier = new_destination();
-        let (streams, input) = job.earlier_sync();
-        let mut running = earlier.start(&streams);
-        running.send_bytes(&input);
-        running.finish().assert_success();
-        let starting_file = fs::read(earlier.file()).unwrap();
+        let starting_file = fs::read(after_earlier_sync(&job).file()).ok();
         let mut baseline = Self { job, starting_file, old: Vec::new(), new: Vec::new(), duration: Duration::ZERO };
 
         let mut trial = Trial::new(&baseline, false);
@@ -74,8 +79,14 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(baseline: &'a Baseline, global_states: bool) -> Self {
-        let destination = new_destination();
-        fs::write(destination.file(), &baseline.starting_file).unwrap();
+        let destination = match &baseline.starting_file {
+            Some(contents) => {
+                let destination = new_destination();
+                fs::write(destination.file(), contents).unwrap();
+                destination
+            }
+            None => after_earlier_sync(&baseline.job),
+        };
         let streams = baseline.job.streams.len();
         let (progress, was_swapped) = (vec![0; streams], vec![false; streams]);
         Self { baseline, destination, global_states, progress, was_swapped, kills: Vec::new() }
@@ -94,7 +105,9 @@ impl<'a> Trial<'a> {
         let tables = self.contents(&self.destination.connect_read_only());
         if run.was_killed() {
             self.assert_replacements_are_whole(&tables);
-            self.assert_acknowledged_rows_are_recovered();
+            if self.baseline.starting_file.is_some() || is_user_first {
+                self.assert_acknowledged_rows_are_recovered();
+            }
         } else {
             run.assert_success();
             assert_eq!(tables, self.baseline.new, "after {:?}", self.kills);
@@ -195,10 +208,11 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Runs an empty sync on a copy, so that the next attempt still has its own recovery to do.
+    /// Runs an empty sync on a copy, so that the next attempt still has its own recovery to do. A lake recovers itself.
     fn assert_acknowledged_rows_are_recovered(&self) {
         let job = &self.baseline.job;
-        let copy = new_destination();
+        let copy = self.baseline.starting_file.is_some().then(new_destination);
+        let copy = copy.as_ref().unwrap_or(&self.destination);
         for extension in ["duckdb", "duckdb.wal"] {
             let original = self.destination.file().with_extension(extension);
             if original.exists() {

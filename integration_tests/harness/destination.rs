@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::target::Database;
-use super::{Message, Run, Running, Stream, Target, catalog};
+use super::{Catalog, Lake, Message, Run, Running, Storage, Stream, Target, catalog, lake};
 
 pub struct Destination {
     pub(super) database: Database,
@@ -31,13 +31,32 @@ impl Destination {
     }
 
     pub fn on(target: Target) -> Self {
+        match target {
+            Target::DuckLake => Self::on_lake(lake::DEFAULT_KIND.0, lake::DEFAULT_KIND.1),
+            _ => Self::create(target),
+        }
+    }
+
+    pub fn on_lake(catalog: Catalog, storage: Storage) -> Self {
+        // Whatever a test does to the options, no request can go to AWS.
+        let mut destination = Self::create(Target::DuckLake).with_env("AWS_ENDPOINT_URL", Lake::s3_endpoint());
+        let lake = Lake::new(catalog, storage, destination.folder());
+        (destination.config, destination.database.lake) = (lake.config(), Some(lake));
+        destination
+    }
+
+    pub fn lake(&self) -> &Lake {
+        self.database.lake.as_ref().expect("the destination is a lake")
+    }
+
+    fn create(target: Target) -> Self {
         let folder = TempDir::new().unwrap();
         let database = Database::create(target, folder.path());
         let mut config = json!({"destination_path": database.destination_path()});
         let mut env = BTreeMap::new();
         match target {
-            Target::File => {}
-            Target::StandIn | Target::DuckLake => config["motherduck_api_key"] = json!("stand-in"),
+            Target::File | Target::DuckLake => {}
+            Target::StandIn => config["motherduck_api_key"] = json!("stand-in"),
             Target::Live => {
                 env.insert("MOTHERDUCK_TOKEN".into(), env::var_os("MOTHERDUCK_TOKEN").unwrap());
             }

@@ -12,8 +12,7 @@ use super::{Destination, Running, Target};
 const STAND_IN: &str = "MOTHERDUCK_STAND_IN";
 
 /// All else is withheld: tokens above all, and whatever marks the platform or the image.
-const INHERITED: [&str; 5] =
-    ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DUCKLAKE_EXTENSION", "LLVM_PROFILE_FILE"];
+const INHERITED: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LLVM_PROFILE_FILE"];
 
 static BINARY: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("DESTINATION_BINARY") {
     Some(path) => fs::canonicalize(path).expect("DESTINATION_BINARY names a file"),

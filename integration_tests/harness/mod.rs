@@ -11,6 +11,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod destination;
+mod lake;
 mod launch;
 mod many_cases;
 mod message;
@@ -23,6 +24,7 @@ mod target;
 mod unfinished;
 
 pub use destination::Destination;
+pub use lake::{Catalog, Lake, Storage, lake_setting};
 pub use many_cases::{for_each_in_parallel, number_from_env};
 pub use message::*;
 pub use run::{Failure, Run};

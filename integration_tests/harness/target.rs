@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use duckdb::{AccessMode, Config, Connection};
 
+use super::Lake;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     /// A local DuckDB file.
     File,
     /// The MotherDuck route, with a second DuckDB file in the service's place.
     StandIn,
-    /// The MotherDuck route, with a local DuckLake in the service's place.
+    /// A DuckLake of the kind that `TEST_LAKE` names.
     DuckLake,
     /// A throwaway database in the account of `MOTHERDUCK_TOKEN`.
     Live,
@@ -35,21 +37,21 @@ pub(super) struct Database {
     pub target: Target,
     pub name: String,
     pub file: PathBuf,
+    pub lake: Option<Lake>,
 }
 
 impl Database {
-    /// A local file is left for the binary to create. The other targets must exist beforehand.
+    /// A local file or a lake is left for the binary to create. The other targets must exist beforehand.
     pub fn create(target: Target, folder: &Path) -> Self {
         let name = match target {
             Target::Live => format!("connector_test_{:016x}", fastrand::u64(..)),
             _ => "warehouse".to_owned(),
         };
-        let extension = if target == Target::DuckLake { "ducklake" } else { "duckdb" };
-        let file = folder.join(format!("{name}.{extension}"));
-        let database = Self { target, name, file };
+        let file = folder.join(format!("{name}.duckdb"));
+        let database = Self { target, name, file, lake: None };
         match target {
-            Target::File => {}
-            Target::StandIn | Target::DuckLake => drop(database.open(AccessMode::ReadWrite)),
+            Target::File | Target::DuckLake => {}
+            Target::StandIn => drop(database.open(AccessMode::ReadWrite)),
             Target::Live => on_live_account(&format!("CREATE DATABASE {}", database.name))
                 .expect("the throwaway database is created"),
         }
@@ -66,21 +68,13 @@ impl Database {
     pub fn open(&self, access: AccessMode) -> Connection {
         let connection = match self.target {
             Target::File | Target::StandIn => open_file(&self.file, access),
-            Target::DuckLake => self.open_ducklake(),
+            Target::DuckLake => self.lake.as_ref().unwrap().open(),
             Target::Live => Connection::open(self.destination_path()),
         }
         .unwrap_or_else(|error| panic!("cannot open {}: {error}", self.destination_path()));
         // A build without ICU has no such setting, and always prints UTC.
         let _ = connection.execute_batch("SET TimeZone = 'UTC'");
         connection
-    }
-
-    fn open_ducklake(&self) -> duckdb::Result<Connection> {
-        let extension = env::var("DUCKLAKE_EXTENSION").expect("DUCKLAKE_EXTENSION names a file");
-        let (file, name) = (self.file.display(), &self.name);
-        let connection = Connection::open_in_memory_with_flags(offline()?)?;
-        connection.execute_batch(&format!("LOAD '{extension}'; ATTACH 'ducklake:{file}' AS {name}; USE {name}"))?;
-        Ok(connection)
     }
 }
 

@@ -36,6 +36,13 @@ impl LocalFile {
         Ok(Self { path, lock_timeout, is_under_root })
     }
 
+    /// A lake's `data_path`, which follows the same rules.
+    pub(super) fn folder(given: &str) -> Result<Self> {
+        let (path, is_under_root) = locate(Path::new(given))
+            .map_err(|error| Error::config(error.message.replace("destination_path", "data_path")))?;
+        Ok(Self { path, lock_timeout: Duration::ZERO, is_under_root })
+    }
+
     /// Refuses a file that would vanish with the platform's pod.
     pub fn check_lasting(&self) -> Result<()> {
         let device = |path: &Path| path.ancestors().find_map(|path| Some(path.metadata().ok()?.dev()));

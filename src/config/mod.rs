@@ -1,7 +1,10 @@
 //! The configuration: raw JSON, checked against `spec.json`, to one type that the rest trusts.
 
+mod ducklake;
 mod local_path;
 mod motherduck;
+mod postgres;
+mod s3;
 mod settings;
 mod spec;
 
@@ -14,8 +17,10 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use ducklake::{DataPath, DuckLake, LakeCatalog};
 pub use local_path::LocalFile;
 pub use motherduck::MotherDuck;
+pub use s3::S3;
 pub use spec::spec;
 
 use crate::error::{Error, Result};
@@ -35,6 +40,7 @@ pub enum Address {
     /// `:memory:`, which can be checked but not synced to.
     Memory,
     MotherDuck(MotherDuck),
+    DuckLake(Box<DuckLake>),
 }
 
 /// The options that decide what tables look like.
@@ -123,6 +129,8 @@ struct AddressOptions {
     motherduck_api_key: Option<String>,
     lock_timeout_seconds: u64,
     motherduck_timeout_seconds: u64,
+    #[serde(flatten)]
+    lake: ducklake::LakeOptions,
 }
 
 impl Config {
@@ -162,7 +170,8 @@ impl Address {
                 "destination_path is :memory:, so the data would vanish when the sync ends. \
                  Name a file, or a MotherDuck database as md:name.",
             )),
-            _ => Ok(()),
+            Self::MotherDuck(_) => Ok(()),
+            Self::DuckLake(lake) => lake.check_lasting(),
         }
     }
 }
@@ -173,6 +182,7 @@ impl fmt::Display for Address {
             Self::File(file) => file.path.display().fmt(f),
             Self::Memory => f.write_str(":memory:"),
             Self::MotherDuck(address) => write!(f, "md:{}", address.database),
+            Self::DuckLake(lake) => write!(f, "ducklake:{}", lake.catalog),
         }
     }
 }
@@ -183,12 +193,14 @@ impl AddressOptions {
         if path == ":memory:" {
             return Ok(Address::Memory);
         }
-        match motherduck::strip_scheme(path) {
-            Some(address) => {
-                let deadline = Duration::from_secs(self.motherduck_timeout_seconds);
-                MotherDuck::new(address, self.motherduck_api_key, deadline).map(Address::MotherDuck)
-            }
-            None => LocalFile::new(path, Duration::from_secs(self.lock_timeout_seconds)).map(Address::File),
+        let [lock_timeout, deadline] =
+            [self.lock_timeout_seconds, self.motherduck_timeout_seconds].map(Duration::from_secs);
+        if let Some(address) = motherduck::strip_scheme(path) {
+            MotherDuck::new(address, self.motherduck_api_key, deadline).map(Address::MotherDuck)
+        } else if let Some(address) = ducklake::strip_prefix(path, "ducklake:") {
+            Ok(Address::DuckLake(Box::new(DuckLake::new(address, self.lake, lock_timeout, deadline)?)))
+        } else {
+            LocalFile::new(path, lock_timeout).map(Address::File)
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod migration;
 pub mod mode;
 pub mod names;
 pub mod overrides;
+mod parquet;
 mod placement;
 pub mod run_id;
 mod schema_change;

@@ -1,10 +1,12 @@
 //! Where rows go. A [`Target`] is what sets one kind of database apart, and [`Database`] does the rest.
 
 pub mod duckdb;
+mod ducklake;
 mod extensions;
 mod file;
 mod motherduck;
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -45,6 +47,7 @@ pub fn open(config: &Config, access: Access) -> Result<Database> {
         Address::File(file) => Arc::new(file::File::open(Some(file), &config.engine, access)?),
         Address::Memory => Arc::new(file::File::open(None, &config.engine, access)?),
         Address::MotherDuck(address) => Arc::new(motherduck::MotherDuck::new(address, &config.engine)),
+        Address::DuckLake(address) => Arc::new(ducklake::DuckLake::new(address, &config.engine, access)),
     }))
 }
 
@@ -154,6 +157,11 @@ pub trait Target: Send + Sync {
     /// Whether no later transaction may start until this one has ended. Asked once for each, in order.
     fn is_barrier(&self, _transaction: &Transaction) -> bool {
         false
+    }
+
+    /// Taken before each transaction, and dropped after it.
+    fn lock(&self) -> Result<Option<Box<dyn Any>>> {
+        Ok(None)
     }
 
     fn begin(&self, connection: &Connection, _transaction: &Transaction) -> Result<()> {

@@ -78,6 +78,7 @@ impl Database {
         mut body: impl FnMut(&Connection) -> Result<End<T>>,
     ) -> Result<T> {
         self.with_connection(|connection| {
+            let _lock = self.target.lock()?;
             self.target.begin(connection, transaction)?;
             match body(connection)? {
                 End::Commit(outcome) => {

@@ -14,7 +14,7 @@ use crate::plan::run_id::RunId;
 use crate::plan::snapshot::Snapshot;
 use crate::plan::stream_config::StreamConfig;
 use crate::plan::{Plan, StreamPlan};
-use crate::schema::{ColumnType, fold};
+use crate::schema::fold;
 
 impl Database {
     /// The plan that [`Self::take_over`] would give.
@@ -52,7 +52,7 @@ impl Database {
 
     fn plan(&self, configs: &[StreamConfig], snapshot: &Snapshot) -> Result<Plan> {
         let mut plan = match self.target.is_ducklake() {
-            true => Plan::new(&Vec::from_iter(configs.iter().map(with_parquet_types)), snapshot)?,
+            true => Plan::new(&Vec::from_iter(configs.iter().map(StreamConfig::for_parquet)), snapshot)?,
             false => Plan::new(configs, snapshot)?,
         };
         for stream in &mut plan.streams {
@@ -76,19 +76,6 @@ fn check_listing(plan: &Plan, snapshot: &Snapshot, unlisted: &mut HashSet<String
         ))),
         None => Ok(()),
     }
-}
-
-/// DuckLake would round a `HUGEINT` to a `DOUBLE`, and drop a `TIMETZ`'s offset.
-fn with_parquet_types(config: &StreamConfig) -> StreamConfig {
-    let mut config = config.clone();
-    for field in &mut config.fields {
-        field.type_override = match field.preferred_type() {
-            ColumnType::HugeInt => Some(ColumnType::Decimal { precision: ColumnType::MAX_PRECISION, scale: 0 }),
-            ColumnType::TimeTz => Some(ColumnType::Varchar),
-            _ => continue,
-        };
-    }
-    config
 }
 
 impl Connection {
