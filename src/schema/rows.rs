@@ -42,8 +42,18 @@ impl Rows {
 
 /// The memory that a batch takes, or its share of that if it is a slice.
 pub fn batch_bytes(batch: &RecordBatch) -> usize {
-    let bytes = |array: &dyn Array| array.to_data().get_slice_memory_size().unwrap_or_default() + BYTES_PER_ARRAY;
-    batch.columns().iter().map(|array| bytes(array)).sum()
+    batch.columns().iter().map(|array| array_bytes(array) + BYTES_PER_ARRAY).sum()
+}
+
+/// Arrow's own measure allocates, which shows with hundreds of columns.
+fn array_bytes(array: &dyn Array) -> usize {
+    if let Some(offsets) = array.as_string_opt::<i32>().map(|texts| texts.value_offsets()) {
+        size_of_val(offsets) + (offsets[array.len()] - offsets[0]) as usize
+    } else if let Some(width) = array.data_type().primitive_width() {
+        width * array.len()
+    } else {
+        array.to_data().get_slice_memory_size().unwrap_or_default()
+    }
 }
 
 /// A row's raw id, which an adopted table holds as text. It is nil in a row that a user added without one.

@@ -64,9 +64,9 @@ impl Buffer {
         self.journaled.rows + self.fresh.rows >= size.rows || self.bytes() >= size.bytes
     }
 
-    /// About how many rows take this many bytes, if there are that many.
-    pub fn rows_that_fill(&self, bytes: usize) -> Option<usize> {
-        (self.bytes() >= bytes).then(|| ((self.journaled.rows + self.fresh.rows) * bytes).div_ceil(self.bytes()))
+    /// The mean size of a row.
+    pub fn row_bytes(&self) -> usize {
+        self.bytes().div_ceil((self.journaled.rows + self.fresh.rows).max(1))
     }
 
     /// Starts a write of the fresh rows to the journal. They stay here for the flush to come.

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::failpoint;
 use crate::plan::actions::Action;
 use crate::plan::mode::WriteMode;
+use crate::target::{BatchSize, Database};
 
 /// Acknowledged append rows are visible within a minute. This leaves time to write them.
 const VISIBILITY_MS: usize = 45_000;
@@ -52,10 +53,12 @@ impl Pipeline<'_> {
         let is_visibility_due =
             self.timers.first_invisible.is_some_and(|since| since.elapsed() >= self.timers.visibility);
         let is_over_budget = self.buffered_bytes() > self.policy.buffer_bytes;
-        let is_due = is_state_due || is_visibility_due || self.streams.iter().any(is_full);
+        let database = self.database;
+        let fills_flush = |stream: &Stream| is_full(stream) && stream.buffer.fills(flush_size(database, stream));
+        let is_due = is_state_due || is_visibility_due || self.streams.iter().any(fills_flush);
 
         if is_over_budget || (is_due && self.database.try_acquire()?) {
-            self.flush_while(is_full)?;
+            self.flush_while(fills_flush)?;
             self.flush_largest()?;
             if is_visibility_due {
                 self.timers.first_invisible = None;
@@ -87,11 +90,7 @@ impl Pipeline<'_> {
     pub(super) fn flush_stream_while(&mut self, stream: usize, is_due: impl Fn(&Stream) -> bool) -> Result<()> {
         while self.streams[stream].buffer.bytes() > 0 && is_due(&self.streams[stream]) {
             let stream = &mut self.streams[stream];
-            let mut size = stream.batch_size;
-            if let Some(rows) = stream.buffer.rows_that_fill(size.bytes) {
-                size.rows = size.rows.min(self.database.round_rows(rows));
-            }
-            let part = stream.take_up_to(size, Action::Flush);
+            let part = stream.take_up_to(flush_size(self.database, stream), Action::Flush);
             self.enqueue(part)?;
         }
         Ok(())
@@ -139,6 +138,11 @@ impl Pipeline<'_> {
     fn buffered_bytes(&self) -> usize {
         self.streams.iter().map(|stream| stream.buffer.bytes()).sum()
     }
+}
+
+fn flush_size(database: &Database, stream: &Stream) -> BatchSize {
+    let size = is_full(stream).then(|| database.flush_size(stream.plan, stream.buffer.row_bytes()));
+    size.flatten().unwrap_or(stream.batch_size)
 }
 
 pub(super) fn is_full(stream: &Stream) -> bool {

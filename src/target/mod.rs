@@ -120,9 +120,9 @@ pub trait Target: Send + Sync {
 
     fn batch_size(&self, stream: &StreamPlan) -> BatchSize;
 
-    /// How many rows to flush, when this many fill a batch's bytes.
-    fn round_rows(&self, rows: usize) -> usize {
-        rows
+    /// What to flush at once, now that the stream has filled a batch with rows of this size. `None` keeps to the batch.
+    fn flush_size(&self, _stream: &StreamPlan, _row_bytes: usize) -> Option<BatchSize> {
+        None
     }
 
     /// Whether one transaction can copy a table whose rows take this many bytes each.

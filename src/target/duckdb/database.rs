@@ -40,8 +40,8 @@ impl Database {
         BatchSize { rows: failpoint::number("batch_rows").map_or(size.rows, |rows| rows.max(1)), ..size }
     }
 
-    pub fn round_rows(&self, rows: usize) -> usize {
-        self.target.round_rows(rows)
+    pub fn flush_size(&self, stream: &StreamPlan, row_bytes: usize) -> Option<BatchSize> {
+        self.target.flush_size(stream, row_bytes).filter(|_| failpoint::number("batch_rows").is_none())
     }
 
     /// Whether a commit could start now, without waiting for another process.

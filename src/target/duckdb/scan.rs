@@ -22,6 +22,8 @@ use duckdb::core::{DataChunkHandle, LogicalTypeHandle, LogicalTypeId};
 use duckdb::vtab::{BindInfo, InitInfo, TableFunctionInfo, VTab};
 use duckdb::{Connection, ffi};
 
+use crate::schema::rows::batch_bytes;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const FUNCTION: &str = "_airbyte_scan";
@@ -87,8 +89,7 @@ fn cut_into_chunks(batches: &[RecordBatch]) -> Vec<Chunk> {
     let mut chunks = Vec::new();
     let mut chunk = Chunk::default();
     for (index, batch) in batches.iter().enumerate().filter(|(_, batch)| batch.num_rows() > 0) {
-        let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or_default();
-        let (rows, bytes) = (batch.num_rows(), batch.columns().iter().map(size).sum::<usize>());
+        let (rows, bytes) = (batch.num_rows(), batch_bytes(batch));
         let part_rows = rows.div_ceil(rows.div_ceil(CHUNK_ROWS).max(bytes.div_ceil(CHUNK_BYTES)));
         for start in (0..rows).step_by(part_rows) {
             let part = start..rows.min(start + part_rows);

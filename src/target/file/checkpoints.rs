@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::sizing::{ROW_GROUP_ROWS, Sizing, row_group_within, stored_columns};
+use super::sizing::{ROW_GROUP_ROWS, Sizing, VECTOR_ROWS, stored_columns};
 use crate::plan::bookkeeping::Bookkeeping;
 use crate::plan::steps::Step;
 use crate::schema::table::TableName;
@@ -90,11 +90,15 @@ impl CheckpointPolicy {
             return (self.row_group_rows != ROW_GROUP_ROWS).then_some(ROW_GROUP_ROWS);
         }
         let (table, rows) = transaction.steps().filter_map(Step::written_rows).max_by_key(|(_, rows)| rows.len())?;
-        let batch = sizing.batch_size(stored_columns(table));
-        let is_large = rows.len() >= ROW_GROUP_ROWS || rows.bytes() >= batch.bytes / 3;
-        let fitting =
-            row_group_within(rows.len()).filter(|fitting| *fitting == rows.len() && batch.rows == ROW_GROUP_ROWS)?;
-        (is_large && !(self.row_group_rows..3 * self.row_group_rows).contains(&fitting)).then_some(fitting)
+        // The mean size of a flush's rows strays a little from that of the buffer, by which they were counted.
+        let row_bytes = rows.bytes() / rows.len() * 7 / 8;
+        let suitable = sizing.row_group_rows(stored_columns(table), row_bytes)?;
+        let suitable = [suitable, suitable.next_power_of_two() / 2]
+            .into_iter()
+            .find(|&size| size == rows.len())
+            .unwrap_or(suitable);
+        let is_near = (self.row_group_rows..3 * self.row_group_rows).contains(&suitable);
+        (rows.len() >= suitable && suitable >= VECTOR_ROWS && !is_near).then_some(suitable)
     }
 }
 

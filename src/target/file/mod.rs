@@ -12,14 +12,17 @@ mod upkeep;
 use std::fs;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use arrow::array::RecordBatch;
+
 use self::attachment::{ALIAS, Attachment};
 use self::checkpoints::CheckpointPolicy;
 use self::sizing::{BLOCK_BYTES, BLOCKS_PER_COLUMN, ROW_GROUP_ROWS, Sizing, written_columns};
 use self::upkeep::Upkeep;
-use super::duckdb::connection::Connection;
+use super::duckdb::connection::{Connection, Relation};
 use super::duckdb::engine::{self, Resources};
 use super::duckdb::errors::first_line;
-use super::{Access, BatchSize, FlushPolicy, Target, Transaction};
+use super::duckdb::scan::Scan;
+use super::{Access, BatchSize, FlushPolicy, SharedConnection, Target, Transaction};
 use crate::config::{EngineOptions, LocalFile};
 use crate::error::{Error, Result};
 use crate::plan::StreamPlan;
@@ -95,7 +98,7 @@ impl File {
     }
 
     /// A connection busy-waits while one of DuckDB's worker threads runs its task. That doubles the cost
-    /// of a statement that has only one, so workers are on only for those that read a large table.
+    /// of a statement that has only one, so workers are on only for those that read or write many row groups.
     fn use_workers(&self, state: &mut State, is_wanted: bool) -> Result<()> {
         if std::mem::replace(&mut state.has_workers, is_wanted) == is_wanted {
             return Ok(());
@@ -118,13 +121,14 @@ impl File {
                 .collect();
             let _ = compaction::join_small_groups(connection, &own, &self.sizing(), false);
         }
-        let scans_much = |step: &Step| match step {
+        let is_large = |step: &Step| match step {
             Step::Merge(merge) => {
-                state.upkeep.stored_rows(&merge.table.name) > 20 * ROW_GROUP_ROWS.max(merge.rows.len()) as u64
+                merge.rows.len() >= 2 * state.checkpoints.row_group_rows
+                    || state.upkeep.stored_rows(&merge.table.name) >= 20 * ROW_GROUP_ROWS as u64
             }
             step => matches!(step, Step::Rebuild { .. } | Step::Backfill(_) | Step::CopyGenerations { .. }),
         };
-        let is_wanted = transaction.steps().any(scans_much);
+        let is_wanted = transaction.steps().any(is_large);
         self.use_workers(state, is_wanted)?;
 
         let is_new = |table: &TableName| {
@@ -186,8 +190,8 @@ impl Target for File {
         self.sizing().batch_size(written_columns(stream))
     }
 
-    fn round_rows(&self, rows: usize) -> usize {
-        sizing::row_group_within(rows).unwrap_or(rows)
+    fn flush_size(&self, stream: &StreamPlan, row_bytes: usize) -> Option<BatchSize> {
+        self.sizing().flush_size(written_columns(stream), row_bytes, stream.mode.dedup().is_some())
     }
 
     /// A commit compresses a whole vector of values at once.
@@ -201,6 +205,14 @@ impl Target for File {
 
     fn blob_type(&self) -> &'static str {
         "BLOB USING COMPRESSION uncompressed"
+    }
+
+    /// Rows that fill several row groups are compressed on several threads.
+    fn upload(&self, _connection: &SharedConnection, batches: Vec<RecordBatch>) -> Result<Relation> {
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let row_groups = rows / self.state().checkpoints.row_group_rows;
+        let scan = Scan::new(batches, row_groups.clamp(1, self.flush_policy().writers));
+        Ok(Relation { sql: scan.relation(), _backing: Box::new(scan) })
     }
 
     fn needs_release(&self, transaction: &Transaction) -> bool {

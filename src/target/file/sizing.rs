@@ -22,6 +22,8 @@ pub const SMALLEST_BLOCK_BYTES: usize = 16 << 10;
 pub const BLOCKS_PER_COLUMN: usize = 4;
 /// A transaction keeps a column's first vector in a buffer of this size, and needs no block for it.
 const FIRST_VECTOR_BYTES: usize = 32 << 10;
+/// Deciding a merge takes about 200 bytes for each row, however small the row.
+const MOST_MERGED_ROWS: usize = 5 * ROW_GROUP_ROWS;
 /// For the bookkeeping tables, the file's metadata and the lookup of a merge.
 const RESERVE_BYTES: usize = 16 * MIB;
 
@@ -66,6 +68,22 @@ impl Sizing {
         BatchSize { rows: VECTOR_ROWS, bytes: bytes.clamp(1, self.batch_bytes()) }
     }
 
+    /// The row group that suits rows of this size: the largest within a batch, out of a few so that one serves many flushes.
+    ///
+    /// There is none if even the smallest is too large.
+    pub fn row_group_rows(&self, columns: usize, row_bytes: usize) -> Option<usize> {
+        let rows = self.batch_bytes() / row_bytes.max(1);
+        let rows = if rows >= ROW_GROUP_ROWS { ROW_GROUP_ROWS } else { 1 << rows.checked_ilog2()? };
+        (rows >= VECTOR_ROWS && self.fits_whole_blocks(columns)).then_some(rows)
+    }
+
+    /// An insert takes one row group. A merge takes all that the buffer can hold, since its parts
+    /// follow one another, and each would store rows that the next deletes again.
+    pub fn flush_size(&self, columns: usize, row_bytes: usize, is_merge: bool) -> Option<BatchSize> {
+        let (rows, bytes) = (self.row_group_rows(columns, row_bytes)?, self.flush_policy().buffer_bytes);
+        Some(BatchSize { rows: if is_merge { MOST_MERGED_ROWS } else { rows }, bytes })
+    }
+
     pub fn check_fits(&self, columns: usize) -> Result<()> {
         // This leaves enough to spare for batches of a useful size.
         let needed = (self.least_memory(columns) + columns * self.block_bytes / 4).next_multiple_of(MIB);
@@ -102,18 +120,12 @@ impl Sizing {
     }
 }
 
-/// The largest row group that this many rows fill, out of a few sizes so that one serves many flushes.
-pub fn row_group_within(rows: usize) -> Option<usize> {
-    let rows = rows.checked_ilog2().map(|log| if rows >= ROW_GROUP_ROWS { ROW_GROUP_ROWS } else { 1 << log });
-    rows.filter(|rows| *rows >= VECTOR_ROWS)
+/// Each member of a struct and each list's items are stored as columns of their own.
+pub fn stored_columns(table: &Table) -> usize {
+    table.columns().map(|column| column.column_type.width()).sum()
 }
 
 /// The columns that one transaction writes for the stream.
 pub fn written_columns(stream: &StreamPlan) -> usize {
     stream.config.tables_per_write() * stored_columns(&stream.destination)
-}
-
-/// Each member of a struct and each list's items are stored as columns of their own.
-pub fn stored_columns(table: &Table) -> usize {
-    table.columns().map(|column| column.column_type.width()).sum()
 }
