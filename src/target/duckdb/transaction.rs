@@ -5,6 +5,7 @@ use super::database::{Database, End};
 use crate::error::{Error, Result};
 use crate::plan::run_id::RunId;
 use crate::plan::steps::{RowCounts, Step};
+use crate::schema::table::TableName;
 
 #[derive(Default)]
 pub struct Transaction {
@@ -17,6 +18,10 @@ pub struct Transaction {
 impl Transaction {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.parts.iter().flatten()
+    }
+
+    pub fn creates(&self, table: &TableName) -> bool {
+        self.steps().any(|step| matches!(step, Step::Create(new) | Step::Recreate(new) if new.name == *table))
     }
 }
 

@@ -90,15 +90,13 @@ impl CheckpointPolicy {
             return (self.row_group_rows != ROW_GROUP_ROWS).then_some(ROW_GROUP_ROWS);
         }
         let (table, rows) = transaction.steps().filter_map(Step::written_rows).max_by_key(|(_, rows)| rows.len())?;
-        // The mean size of a flush's rows strays a little from that of the buffer, by which they were counted.
-        let row_bytes = rows.bytes() / rows.len() * 7 / 8;
-        let suitable = sizing.row_group_rows(stored_columns(table), row_bytes)?;
-        let suitable = [suitable, suitable.next_power_of_two() / 2]
-            .into_iter()
-            .find(|&size| size == rows.len())
-            .unwrap_or(suitable);
+        // The mean size of these rows strays a little from that of the buffer, by which they were counted.
+        let most = sizing.row_group_rows(stored_columns(table), rows.bytes() / rows.len().max(1) * 7 / 8)?;
+        let is_one_row_group = rows.len() == most.next_power_of_two() / 2 && rows.len() >= VECTOR_ROWS;
+        let suitable = if is_one_row_group { rows.len() } else { most };
+        // Attaching again has its cost, so up to two row groups for one flush will do.
         let is_near = (self.row_group_rows..3 * self.row_group_rows).contains(&suitable);
-        (rows.len() >= suitable && suitable >= VECTOR_ROWS && !is_near).then_some(suitable)
+        (rows.len() >= suitable && !is_near).then_some(suitable)
     }
 }
 

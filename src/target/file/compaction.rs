@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::row_groups::{self, RowGroup, worth_rewriting};
-use super::sizing::Sizing;
+use super::sizing::{Sizing, VECTOR_ROWS};
 use crate::error::{Error, Result};
 use crate::failpoint;
 use crate::schema::table::TableName;
@@ -16,8 +16,6 @@ use crate::sql::{identifier, literal};
 use crate::target::BatchSize;
 use crate::target::duckdb::connection::{Connection, parse_number};
 
-/// DuckDB reads this many values of a column at once, so no move can be smaller in memory.
-const VECTOR_ROWS: u64 = 2048;
 /// Row groups up to this size in memory are moved without being measured first.
 const SMALL_BYTES: u64 = 2 << 20;
 
@@ -176,8 +174,8 @@ fn slices(
         among(&rowids)
     );
     let slice = |[vector, rows, bytes]: [Option<String>; 3]| {
-        let start = group.rowids.start + parse_number(&vector)? * VECTOR_ROWS;
-        let rowids = start..group.rowids.end.min(start + VECTOR_ROWS);
+        let start = group.rowids.start + parse_number(&vector)? * VECTOR_ROWS as u64;
+        let rowids = start..group.rowids.end.min(start + VECTOR_ROWS as u64);
         Ok(Slice { rowids, rows: parse_number(&rows)?, bytes: parse_number(&bytes)? })
     };
     connection.query_text(&query)?.into_iter().map(slice).collect()

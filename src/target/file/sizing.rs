@@ -15,6 +15,7 @@ use crate::target::{BatchSize, FlushPolicy};
 
 const MIB: usize = 1 << 20;
 pub const ROW_GROUP_ROWS: usize = 122_880;
+/// DuckDB reads and compresses this many values of a column at once, however large they are.
 pub const VECTOR_ROWS: usize = 2048;
 pub const BLOCK_BYTES: usize = 256 << 10;
 pub const SMALLEST_BLOCK_BYTES: usize = 16 << 10;

@@ -5,10 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::attachment::{ALIAS, Attachment};
 use super::compaction::{self, TableSize};
-use super::sizing::Sizing;
+use super::sizing::{Sizing, stored_columns};
 use crate::plan::steps::Step;
 use crate::protocol::output;
-use crate::schema::table::TableName;
+use crate::schema::table::{Table, TableName};
 use crate::shutdown;
 use crate::target::Transaction;
 use crate::target::duckdb::connection::Connection;
@@ -64,12 +64,11 @@ impl Upkeep {
                 self.written.insert(table.key(), written);
             }
             let Some((table, rows)) = step.written_rows() else { continue };
-            let is_replacement =
-                transaction.steps().any(|step| matches!(step, Step::Recreate(new) if new.name == table.name));
             let may_delete = matches!(step, Step::Merge(merge) if merge.has_stored_rows);
             let written = self.written.entry(table.name.key()).or_default();
             written.rows += rows.len() as u64;
-            written.writes += u64::from(may_delete || (rows.bytes() < SMALL_WRITE_BYTES && !is_replacement));
+            written.writes +=
+                u64::from(may_delete || (rows.bytes() < SMALL_WRITE_BYTES && !transaction.creates(&table.name)));
             written.merged_bytes += if may_delete { rows.bytes() as u64 } else { 0 };
         }
     }
@@ -79,10 +78,10 @@ impl Upkeep {
         self.written.entry(table.key()).and_modify(|written| written.writes = 0);
     }
 
-    pub fn is_small(&self, table: &TableName, columns: usize) -> bool {
-        let size = self.size(table);
-        let written_rows = self.written.get(&table.key()).map_or(0, |written| written.rows);
-        !size.has_index && (size.rows + written_rows) * columns as u64 <= SMALL_TABLE_VALUES
+    pub fn is_small(&self, table: &Table) -> bool {
+        let size = self.size(&table.name);
+        let written_rows = self.written.get(&table.name.key()).map_or(0, |written| written.rows);
+        !size.has_index && (size.rows + written_rows) * stored_columns(table) as u64 <= SMALL_TABLE_VALUES
     }
 
     /// Compacts those of the tables that are due. Whatever goes wrong is only logged.
