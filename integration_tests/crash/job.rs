@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::harness::{EMITTED_AT, Stream, complete, global_state, state};
+use crate::harness::{Destination, EMITTED_AT, Stream, Target, complete, global_state, state};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -65,6 +65,11 @@ pub struct Job {
     pub has_pauses: bool,
     /// Further fields of each stream, which stay NULL.
     pub padding_fields: usize,
+    /// The length of each record's note.
+    pub note_bytes: usize,
+    pub memory_limit: &'static str,
+    /// The streams that have a history. Each deduplicates.
+    pub history: &'static [&'static str],
 }
 
 impl Job {
@@ -72,7 +77,23 @@ impl Job {
     pub fn new(modes: &[Mode], rounds: u64, records_per_round: u64) -> Self {
         let named = |(index, mode): (usize, &Mode)| (format!("{mode:?}_{index}").to_lowercase(), *mode);
         let streams = modes.iter().enumerate().map(named).collect();
-        Self { streams, rounds, records_per_round, batch_rows: None, has_pauses: false, padding_fields: 0 }
+        Self {
+            streams,
+            rounds,
+            records_per_round,
+            batch_rows: None,
+            has_pauses: false,
+            padding_fields: 0,
+            note_bytes: 0,
+            memory_limit: "512MiB",
+            history: &[],
+        }
+    }
+
+    pub fn new_destination(&self) -> Destination {
+        let destination =
+            if Target::from_env() == Target::DuckLake { Destination::new() } else { Destination::local() };
+        destination.with_config("memory_limit", self.memory_limit).with_config("history", self.history)
     }
 
     /// The sync before the job. Its rows have negative serials, and keys that the job updates.
@@ -124,9 +145,10 @@ impl Job {
     fn round(&self, name: &str, round: u64) -> String {
         let data = |serial: u64| {
             let id = if serial % 16 == 15 { serial / 2 } else { serial };
+            let note = format!("row {serial:<0$}", self.note_bytes);
             let deleted_at = if serial % 29 == 5 { r#""2024-01-02""# } else { "null" };
             format!(
-                r#""id":{id},"serial":{serial},"amount":{serial}.5,"flag":{{"of":{id}}},"note":"row {serial}","_ab_cdc_deleted_at":{deleted_at}"#
+                r#""id":{id},"serial":{serial},"amount":{serial}.5,"flag":{{"of":{id}}},"note":"{note}","_ab_cdc_deleted_at":{deleted_at}"#
             )
         };
         let first = round * self.records_per_round;

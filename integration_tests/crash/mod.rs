@@ -12,11 +12,11 @@ use std::sync::{LazyLock, Mutex};
 
 use fastrand::Rng;
 
-use crate::harness::{for_each_in_parallel, number_from_env};
+use crate::harness::{Target, for_each_in_parallel, number_from_env};
 use job::{Job, Mode};
 use trial::{Baseline, Kill, Trial};
 
-const KILL_POINTS: [&str; 9] = [
+const KILL_POINTS: [&str; 12] = [
     "before_commit",
     "after_commit",
     "before_merge",
@@ -25,36 +25,64 @@ const KILL_POINTS: [&str; 9] = [
     "after_swap",
     "before_schema_change",
     "after_schema_change",
+    "before_history",
+    "after_history",
     "before_checkpoint",
+    "during_compaction",
 ];
-const ROW_GROUP_SIZE: u64 = 122_880;
 
-static SMALL: LazyLock<Baseline> =
-    LazyLock::new(|| Baseline::measure(Job { batch_rows: Some(320), ..Job::new(&Mode::ALL, 4, 50) }));
-
-/// The usual sync: states are made durable by the journal, and the file is released in between.
-static MANY_STREAMS: LazyLock<Baseline> =
-    LazyLock::new(|| Baseline::measure(Job { has_pauses: true, ..Job::new(&Mode::ALL.repeat(6), 2, 10) }));
-
-/// DuckDB writes a full row group straight to the file, and puts only its place in the WAL.
-static LARGE: LazyLock<Baseline> = LazyLock::new(|| {
-    let baseline = Baseline::measure(Job::new(&[Mode::Append, Mode::Dedup, Mode::RefreshDedup], 2, 70_000));
-    assert!(baseline.new.iter().all(|table| table.rows > ROW_GROUP_SIZE));
-    baseline
+/// Every mode, and two more streams with a history. Each round takes several commits.
+static SMALL: LazyLock<Baseline> = LazyLock::new(|| {
+    let modes = [&Mode::ALL[..], &[Mode::Dedup, Mode::RefreshDedup]].concat();
+    let job = Job { batch_rows: Some(320), history: &["dedup_6", "refreshdedup_7"], ..Job::new(&modes, 3, 50) };
+    Baseline::measure(job, "SELECT count(_airbyte_valid_to) > 0 FROM refreshdedup_7_history")
 });
 
-/// A file that is made for streams this wide has small blocks.
-static WIDE: LazyLock<Baseline> = LazyLock::new(|| {
-    Baseline::measure(Job { padding_fields: 900, ..Job::new(&[Mode::Append, Mode::RefreshDedup], 2, 50) })
+/// The usual sync: states are made durable by the journal, and the file is released in between.
+static MANY_STREAMS: LazyLock<Baseline> = LazyLock::new(|| {
+    let job = Job { has_pauses: true, ..Job::new(&Mode::ALL.repeat(6), 2, 10) };
+    Baseline::measure(job, "SELECT count(DISTINCT table_name) = 36 FROM airbyte_internal.sync_log")
+});
+
+/// DuckDB writes a full row group straight to the file, and puts only its place in the WAL.
+static FULL_ROW_GROUPS: LazyLock<Baseline> = LazyLock::new(|| {
+    let job = Job::new(&[Mode::Append, Mode::Dedup, Mode::RefreshDedup], 2, 70_000);
+    Baseline::measure(job, &has_row_group_of(122_880))
+});
+
+static SMALL_ROW_GROUPS: LazyLock<Baseline> = LazyLock::new(|| {
+    let job = Job::new(&[Mode::Append, Mode::Dedup, Mode::RefreshDedup], 2, 3500);
+    Baseline::measure(Job { note_bytes: 2000, memory_limit: "64MiB", ..job }, &has_row_group_of(2048))
+});
+
+static SMALL_BLOCKS: LazyLock<Baseline> = LazyLock::new(|| {
+    let job = Job { padding_fields: 70, memory_limit: "64MiB", ..Job::new(&[Mode::Append, Mode::RefreshDedup], 2, 50) };
+    Baseline::measure(job, "SELECT block_size < 262144 FROM pragma_database_size()")
 });
 
 /// Each job, and how many of every 40 trials are its own.
-static JOBS: [(&str, &LazyLock<Baseline>, u64); 4] =
-    [("large", &LARGE, 1), ("wide", &WIDE, 1), ("many streams", &MANY_STREAMS, 13), ("small", &SMALL, 25)];
+static JOBS: [(&str, &LazyLock<Baseline>, u64); 5] = [
+    ("full row groups", &FULL_ROW_GROUPS, 1),
+    ("small row groups", &SMALL_ROW_GROUPS, 3),
+    ("small blocks", &SMALL_BLOCKS, 4),
+    ("many streams", &MANY_STREAMS, 12),
+    ("small", &SMALL, 20),
+];
+
+fn has_row_group_of(rows: u32) -> String {
+    format!(
+        "SELECT bool_or(rows = {rows}) FROM (SELECT sum(count) AS rows FROM pragma_storage_info('append_0')
+         WHERE column_name = 'serial' AND segment_type <> 'VALIDITY' GROUP BY row_group_id)"
+    )
+}
 
 #[test]
 fn a_kill_on_either_side_of_every_step_loses_nothing() {
-    for_each_in_parallel(KILL_POINTS.into_iter(), |point| {
+    let is_lake = Target::from_env() == Target::DuckLake;
+    let points = KILL_POINTS
+        .into_iter()
+        .filter(|point| !(is_lake && ["before_checkpoint", "during_compaction"].contains(point)));
+    for_each_in_parallel(points, |point| {
         for passes in 0.. {
             let mut trial = Trial::new(&SMALL, false);
             if !trial.attempt(Kill::At(point, passes), passes % 2 == 0) {
@@ -115,7 +143,7 @@ fn random_kill_point(rng: &mut Rng) -> Kill {
     let point = rng.choice(KILL_POINTS).unwrap();
     let most_passes = match point {
         "before_commit" | "after_commit" => 5,
-        "before_swap" | "after_swap" => 3,
+        "before_swap" | "after_swap" | "before_merge" | "after_merge" | "before_checkpoint" => 3,
         _ => 0,
     };
     Kill::At(point, rng.u32(..=most_passes))

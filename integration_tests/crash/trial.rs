@@ -8,7 +8,7 @@ use duckdb::Connection;
 use rustix::process::{Pid, kill_process};
 
 use super::job::{Job, LASTING_SERIALS, Mode};
-use crate::harness::{Destination, Run, Signal, Target};
+use crate::harness::{Destination, Run, Signal};
 
 /// Long enough for a state to be made durable and for the file to be released.
 const PAUSE: Duration = Duration::from_millis(1800);
@@ -27,23 +27,20 @@ pub struct Baseline {
     /// A lake cannot be copied, so there each trial runs the earlier sync itself.
     starting_file: Option<Vec<u8>>,
     old: Vec<Contents>,
-    pub new: Vec<Contents>,
+    new: Vec<Contents>,
     pub duration: Duration,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Contents {
-    pub rows: u64,
+struct Contents {
+    rows: u64,
     checksum: String,
-}
-
-fn new_destination() -> Destination {
-    let is_lake = Target::from_env() == Target::DuckLake;
-    if is_lake { Destination::new() } else { Destination::local() }.with_config("memory_limit", "512MiB")
+    /// Of the distinct versions in its history, if it has one.
+    history_checksum: Option<String>,
 }
 
 fn after_earlier_sync(job: &Job) -> Destination {
-    let (destination, (streams, input)) = (new_destination(), job.earlier_sync());
+    let (destination, (streams, input)) = (job.new_destination(), job.earlier_sync());
     let mut running = destination.start(&streams);
     running.send_bytes(&input);
     running.finish().assert_success();
@@ -51,7 +48,8 @@ fn after_earlier_sync(job: &Job) -> Destination {
 }
 
 impl Baseline {
-    pub fn measure(job: Job) -> Self {
+    /// `layout` is a query that must be true of the result, to show that the job is what it is meant to be.
+    pub fn measure(job: Job, layout: &str) -> Self {
         let starting_file = fs::read(after_earlier_sync(&job).file()).ok();
         let mut baseline = Self { job, starting_file, old: Vec::new(), new: Vec::new(), duration: Duration::ZERO };
 
@@ -61,6 +59,7 @@ impl Baseline {
         trial.run(Kill::Never).assert_success();
         let duration = started.elapsed();
         let new = trial.contents(&trial.destination.connect_read_only());
+        assert_eq!(trial.destination.values(layout), [true], "{layout}");
         assert!(old.iter().zip(&new).all(|(old, new)| old != new));
         (baseline.old, baseline.new, baseline.duration) = (old, new, duration);
         baseline
@@ -81,7 +80,7 @@ impl<'a> Trial<'a> {
     pub fn new(baseline: &'a Baseline, global_states: bool) -> Self {
         let destination = match &baseline.starting_file {
             Some(contents) => {
-                let destination = new_destination();
+                let destination = baseline.job.new_destination();
                 fs::write(destination.file(), contents).unwrap();
                 destination
             }
@@ -183,15 +182,22 @@ impl<'a> Trial<'a> {
             let repeats = count(connection, &format!("SELECT count(*) - count(DISTINCT {unique}) FROM {name}"));
             assert_eq!(repeats, 0, "{unique} repeats in {name} after {:?}", self.kills);
 
-            let rows = if mode.may_repeat_rows() { "DISTINCT" } else { "ALL" };
-            let sql = format!(
-                "SELECT count(*), coalesce(sum(hash(data)), 0)::VARCHAR FROM
-                 (SELECT {rows} COLUMNS(c -> NOT regexp_matches(c, '^(_airbyte|padding)_')) FROM {name}) data"
-            );
-            let (rows, checksum) = connection.query_row(&sql, [], |row| row.try_into()).unwrap();
-            Contents { rows, checksum }
+            let history_checksum = self.baseline.job.history.contains(&name.as_str()).then(|| {
+                self.assert_history_fits_its_table(connection, name);
+                checksum(connection, &format!("{name}_history"), true).1
+            });
+            let (rows, checksum) = checksum(connection, name, mode.may_repeat_rows());
+            Contents { rows, checksum, history_checksum }
         };
         self.baseline.job.streams.iter().map(contents).collect()
+    }
+
+    fn assert_history_fits_its_table(&self, connection: &Connection, name: &str) {
+        let current = format!("SELECT id, serial FROM {name}_history WHERE _airbyte_valid_to IS NULL");
+        let stored = format!("SELECT id, serial FROM {name}");
+        let differences =
+            format!("SELECT count(*) FROM (({current} EXCEPT ALL {stored}) UNION ALL ({stored} EXCEPT ALL {current}))");
+        assert_eq!(count(connection, &differences), 0, "{name} and its history differ after {:?}", self.kills);
     }
 
     fn assert_replacements_are_whole(&mut self, tables: &[Contents]) {
@@ -211,7 +217,7 @@ impl<'a> Trial<'a> {
     /// Runs an empty sync on a copy, so that the next attempt still has its own recovery to do. A lake recovers itself.
     fn assert_acknowledged_rows_are_recovered(&self) {
         let job = &self.baseline.job;
-        let copy = self.baseline.starting_file.is_some().then(new_destination);
+        let copy = self.baseline.starting_file.is_some().then(|| job.new_destination());
         let copy = copy.as_ref().unwrap_or(&self.destination);
         for extension in ["duckdb", "duckdb.wal"] {
             let original = self.destination.file().with_extension(extension);
@@ -237,4 +243,14 @@ impl<'a> Trial<'a> {
 
 fn count(connection: &Connection, sql: &str) -> u64 {
     connection.query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+/// The number of rows, and a checksum of their fields.
+fn checksum(connection: &Connection, table: &str, ignores_repeats: bool) -> (u64, String) {
+    let rows = if ignores_repeats { "DISTINCT" } else { "ALL" };
+    let sql = format!(
+        "SELECT count(*), coalesce(sum(hash(data)), 0)::VARCHAR FROM
+         (SELECT {rows} COLUMNS(c -> NOT regexp_matches(c, '^(_airbyte|padding)_')) FROM {table}) data"
+    );
+    connection.query_row(&sql, [], |row| row.try_into()).unwrap()
 }

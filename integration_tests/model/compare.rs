@@ -7,7 +7,8 @@ use duckdb::Connection;
 use super::history::{Configured, Ending, Sync};
 use super::signals::{Echo, echoes_of, has_source_failed};
 use super::table::{Outcome, Table};
-use crate::harness::{Run, Value};
+use super::versions::NOW;
+use crate::harness::{Run, Value, json};
 
 /// Where the binary and the model part, and the stream that it concerns, if only one.
 pub struct Mismatch {
@@ -100,6 +101,11 @@ pub fn tables(
         let has_right_columns =
             if table.is_fresh { *columns == table.columns } else { columns.is_superset(&table.columns) };
         expect(has_right_columns, Some(name), || format!("its columns are {columns:?}, not {:?}", table.columns))?;
+        if columns_by_table.contains_key(&format!("{name}_history"))
+            || (table.is_settled() && !table.versions.all.is_empty())
+        {
+            history(connection, name, table)?;
+        }
     }
 
     if !model.values().any(Table::has_leftovers) {
@@ -109,6 +115,25 @@ pub fn tables(
         expect(journal == [0], None, || format!("{journal:?} entries are left in the journal"))?;
     }
     Ok(counts)
+}
+
+/// Each version is compared as its serial, its start and its end.
+fn history(connection: &Connection, name: &'static str, table: &Table) -> Result<(), Mismatch> {
+    let [from, to] = ["from", "to"].map(|end| format!("epoch_ms(_airbyte_valid_{end})"));
+    let sql = format!(
+        "SELECT json_array(serial, least({from}, {NOW}), if({to} > {NOW}, {NOW}, {to})) FROM {name}_history ORDER BY serial"
+    );
+    let stored = select_json(connection, &sql);
+    let is_backwards = |version: &Value| version[2].as_i64().is_some_and(|to| Some(to) < version[1].as_i64());
+    expect(!stored.iter().any(is_backwards), Some(name), || format!("a period runs backwards: {stored:?}"))?;
+
+    let mut expected =
+        Vec::from_iter(table.versions.all.iter().map(|each| json!([each.row.serial(), each.from, each.to])));
+    expected.sort_by_key(|version| version[0].as_u64());
+    let is_open = table.versions.is_in_doubt || !table.is_settled();
+    expect(is_open || stored == expected, Some(name), || {
+        format!("its history is\n{}\nand not\n{}", json!(stored), json!(expected))
+    })
 }
 
 fn is_reserved(column: &str) -> bool {

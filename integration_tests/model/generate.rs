@@ -29,7 +29,7 @@ const PASSING_FIELDS: [&[(&str, &str)]; 3] = [
 ];
 
 pub fn syncs(seed: u64) -> Vec<Sync> {
-    let mut source = Source { rng: Rng::with_seed(seed), serial: 0 };
+    let mut source = Source { rng: Rng::with_seed(seed), serial: 0, keeps_history: seed.is_multiple_of(3) };
     let mut caller = source.pick(&CALLERS);
     let mut streams = STREAMS.map(|name| source.new_stream(name));
     (1..=source.rng.i64(4..=8))
@@ -37,6 +37,7 @@ pub fn syncs(seed: u64) -> Vec<Sync> {
             if source.one_in(6) {
                 caller = source.pick(&CALLERS);
             }
+            source.keeps_history ^= source.one_in(12);
             for stream in &mut streams {
                 source.reconfigure(stream, caller);
             }
@@ -58,6 +59,7 @@ struct Source {
     rng: Rng,
     /// Numbers the records and states in order of arrival.
     serial: u64,
+    keeps_history: bool,
 }
 
 impl Source {
@@ -186,6 +188,7 @@ impl Source {
             soft_deletes: self.one_in(4),
             dedup_on_overwrite: self.one_in(4),
             allows_unconfirmed: self.one_in(6),
+            keeps_history: self.keeps_history,
             batch_rows: self.pick(&[None, None, None, Some(2), Some(5), Some(20)]),
             streams,
             events,

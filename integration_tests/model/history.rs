@@ -29,6 +29,7 @@ pub struct Sync {
     pub soft_deletes: bool,
     pub dedup_on_overwrite: bool,
     pub allows_unconfirmed: bool,
+    pub keeps_history: bool,
     pub batch_rows: Option<u32>,
     pub streams: Vec<Configured>,
     pub events: Vec<Event>,
@@ -135,7 +136,8 @@ impl Sync {
         let is_shown = |name: &str| only.is_none_or(|only| only == name);
         let mut lines = vec![format!(
             "sync {number} by {caller:?} to {ending:?}: soft deletes {soft_deletes}, dedup_on_overwrite \
-             {dedup_on_overwrite}, unconfirmed {allows_unconfirmed}, batch rows {batch_rows:?}"
+             {dedup_on_overwrite}, unconfirmed {allows_unconfirmed}, history {}, batch rows {batch_rows:?}",
+            self.keeps_history
         )];
         lines.extend(self.streams.iter().filter(|stream| is_shown(stream.name)).map(|stream| format!("  {stream:?}")));
         lines.extend(self.events.iter().filter_map(|event| match event {

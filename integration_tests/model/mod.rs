@@ -9,6 +9,7 @@ mod history;
 mod row;
 mod signals;
 mod table;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,6 +55,7 @@ fn play_sync(destination: &mut Destination, sync: &Sync) -> Run {
     destination.set_config("cdc_deletion_mode", deletion_mode);
     destination.set_config("dedup_on_overwrite", sync.dedup_on_overwrite);
     destination.set_config("allow_unconfirmed_overwrite", sync.allows_unconfirmed);
+    destination.set_config("history", Vec::from_iter(sync.keeps_history.then_some("*")));
     match sync.caller {
         Caller::PyAirbyte => destination.unset_env("WORKER_JOB_ID"),
         _ => destination.set_env("WORKER_JOB_ID", sync.number.to_string()),

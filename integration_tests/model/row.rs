@@ -84,6 +84,12 @@ impl Row {
         order.is_gt() || (order.is_eq() && self.sync == newcomer.sync && self.emitted_at > newcomer.emitted_at)
     }
 
+    /// The cursor in milliseconds, if its column is a timestamp.
+    pub fn timestamp(&self, cursor: Option<&str>) -> Option<i64> {
+        let text = self.cells.get(cursor.filter(|&cursor| cursor == "stamp")?)?.as_str()?;
+        Some(DateTime::parse_from_rfc3339(&format!("{text}Z")).unwrap().timestamp_millis())
+    }
+
     fn cursor(&self, column: &str) -> Cursor {
         let Some(cell) = self.cells.get(column).filter(|_| !self.lacked_cursor) else {
             let is_really_null = !self.is_deletion && !self.lacked_cursor && !self.changes.contains_key(column);

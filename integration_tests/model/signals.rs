@@ -35,15 +35,19 @@ pub fn finish_of(sync: &Sync, stream: &Configured) -> Finish {
     if sync.caller == Caller::PyAirbyte {
         return if was_heard_from { Finish::Confirmed } else { Finish::Unfinished };
     }
-    if sync.streams.iter().all(Configured::overwrites) && !has(|event| !matches!(event, Event::BlankState { .. })) {
+    if sync.streams.iter().all(Configured::overwrites) && may_be_a_clear(sync) {
         return if was_heard_from { Finish::Confirmed } else { Finish::SilentClear };
     }
     let is_global_state = |event: &Event| matches!(event, Event::State { stream: None, .. });
     match sync.events.iter().rfind(|event| is_own(event) || is_global_state(event)) {
         _ if sync.events.is_empty() => Finish::Silent,
-        Some(Event::State { .. }) if was_heard_from => Finish::Unconfirmed,
+        Some(Event::State { .. }) => Finish::Unconfirmed,
         _ => Finish::Unfinished,
     }
+}
+
+pub fn may_be_a_clear(sync: &Sync) -> bool {
+    sync.caller != Caller::PyAirbyte && sync.events.iter().all(|event| matches!(event, Event::BlankState { .. }))
 }
 
 pub fn has_source_failed(sync: &Sync) -> bool {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::history::{Caller, Configured, Ending, Event, Sync};
 use super::row::Row;
-use super::signals::{Finish, finish_of};
+use super::signals::{Finish, finish_of, may_be_a_clear};
+use super::versions::Versions;
 use crate::harness::Value;
 
 #[derive(Default, Clone)]
@@ -12,13 +13,17 @@ pub struct Table {
     /// In order of arrival.
     pub rows: Vec<Row>,
     pub columns: BTreeSet<String>,
+    pub versions: Versions,
     /// Whether the last sync replaced everything, which drops every column but the catalog's.
     pub is_fresh: bool,
     /// Acknowledged rows that a killed or unfinished sync left, oldest first.
     leftovers: Vec<Delivery>,
     /// Leftovers went elsewhere than they were bound for, so the result depends on how far their sync had got.
     is_in_doubt: bool,
-    was_overwritten: bool,
+    /// Whether an append or a merge wrote it last.
+    is_incremental: bool,
+    /// An unfinished refresh may have staged copies of the rows that it keeps.
+    has_copies: bool,
     /// The key that rows were last merged by, and the first sync that did so.
     key_in_use: Option<(&'static [&'static str], i64)>,
 }
@@ -39,6 +44,7 @@ struct Delivery {
     replacement: Option<Replacement>,
     deduplicates: bool,
     soft_deletes: bool,
+    has_history: bool,
     /// It is written to the table as it goes, so a kill leaves any part of it there.
     is_partly_written: bool,
     rows: Vec<Row>,
@@ -56,8 +62,9 @@ impl Table {
         let delivery = Delivery::new(sync, stream);
         self.is_fresh = false;
         let mut deliveries = self.recover(&delivery);
+        self.versions.set_up(delivery.has_history, &self.rows, stream);
         let Some(replacement) = delivery.replacement else {
-            self.was_overwritten = false;
+            (self.is_incremental, self.has_copies) = (true, false);
             deliveries.push(delivery);
             if sync.ending == Ending::Killed {
                 self.leftovers = deliveries;
@@ -69,13 +76,14 @@ impl Table {
 
         let old_rows = if self.is_settled() { self.rows.len() } else { visible_rows };
         let replaced = self.replaced(replacement, &delivery);
-        let is_partial_read = stream.overwrites() && stream.is_incremental && stream.cursor.is_some();
+        let is_partial_read =
+            stream.overwrites() && stream.is_incremental && stream.cursor.is_some() && !may_be_a_clear(sync);
         let has_resumed_rows = self.leftovers.iter().any(|left| !replacement.supersedes(left) && !left.rows.is_empty());
         let is_finished = match finish_of(sync, stream) {
             _ if is_partial_read && old_rows > 0 && !sync.allows_unconfirmed => return Outcome::Failed,
             Finish::Confirmed => true,
             Finish::Unconfirmed => replaced.rows.len() >= old_rows,
-            Finish::SilentClear if !self.was_overwritten => true,
+            Finish::SilentClear if self.is_incremental => true,
             Finish::SilentClear | Finish::Silent => return Outcome::Skipped,
             Finish::Unfinished => false,
         };
@@ -84,6 +92,7 @@ impl Table {
             return Outcome::Written;
         }
         let is_missed = old_rows > 0 || has_resumed_rows || !delivery.rows.is_empty();
+        self.has_copies |= replacement != Replacement::ByMode;
         if replacement != Replacement::ByMode && !delivery.rows.is_empty() {
             self.leftovers.push(delivery);
         }
@@ -91,7 +100,7 @@ impl Table {
     }
 
     pub fn has_leftovers(&self) -> bool {
-        !self.leftovers.is_empty()
+        self.has_copies || !self.leftovers.is_empty()
     }
 
     /// Whether the rules fix the table's rows.
@@ -108,20 +117,28 @@ impl Table {
             let mixes_generations = next.replacement.is_some() && left.stream.generation != next.stream.generation;
             self.is_in_doubt |= is_merged_elsewhere || mixes_generations;
         }
+        let is_continued = |left: &Delivery| {
+            (left.replacement, left.rule(), left.has_history) == (next.replacement, next.rule(), next.has_history)
+                && (left.stream.key, left.stream.cursor) == (next.stream.key, next.stream.cursor)
+        };
+        let affects_history = |left: &&Delivery| (left.has_history || next.has_history) && !left.rows.is_empty();
+        self.versions.is_in_doubt |=
+            (self.is_in_doubt && next.has_history) || !self.leftovers.iter().filter(affects_history).all(is_continued);
         self.leftovers.extract_if(.., |_| next.replacement.is_none()).collect()
     }
 
     fn replaced(&self, replacement: Replacement, delivery: &Delivery) -> Self {
-        let mut table = Self { was_overwritten: replacement == Replacement::ByMode, ..self.clone() };
+        let mut table = Self { is_incremental: false, has_copies: false, ..self.clone() };
         let mut resumed = std::mem::take(&mut table.leftovers);
         resumed.retain(|left| !replacement.supersedes(left));
         table.rows.retain(|row| replacement.keeps(row));
         table.is_in_doubt &= replacement != Replacement::ByMode;
         if table.rows.is_empty() {
             table.columns.clear();
-            table.is_fresh = resumed.is_empty() && !table.is_in_doubt;
+            table.is_fresh = resumed.is_empty() && !table.is_in_doubt && !self.has_copies;
         }
         table.add_all(resumed.into_iter().chain([delivery.clone()]));
+        table.versions.end_absent(&table.rows, &delivery.stream);
         table
     }
 
@@ -143,10 +160,24 @@ impl Table {
         for row in &delivery.rows {
             match row.key(stream.key).filter(|_| delivery.deduplicates) {
                 Some(key) => self.merge(row.clone(), &key, delivery, deletions),
-                None => self.rows.push(Row { is_deletion: false, ..row.clone() }),
+                None => self.append(row, delivery),
             }
         }
         self.rows.sort_by_key(Row::serial);
+    }
+
+    fn append(&mut self, row: &Row, Delivery { stream, has_history, .. }: &Delivery) {
+        let key = row.key(stream.key);
+        let rivals = self.rows.iter().filter(|rival| key.is_some() && rival.key(stream.key) == key);
+        let current = rivals.reduce(|current, next| if current.outlasts(next, stream.cursor) { current } else { next });
+        if current.is_none_or(|current| !current.outlasts(row, stream.cursor)) {
+            self.versions.add(row, stream);
+        }
+        // Once such a row is stored beside others of its key, it no longer ranks as it did on arrival.
+        let lacks_cursor = stream.cursor.is_some_and(|cursor| !row.cells.contains_key(cursor));
+        let is_special = |key: Vec<Value>| key.contains(&Value::Null) || (row.is_deletion && lacks_cursor);
+        self.versions.is_in_doubt |= *has_history && key.is_some_and(is_special);
+        self.rows.push(Row { is_deletion: false, ..row.clone() });
     }
 
     /// `deletions` are the hard deletions that have won so far in this sync.
@@ -165,7 +196,10 @@ impl Table {
         if stored.iter().chain(&deletion).any(|current| current.outlasts(&newcomer, stream.cursor)) {
             self.rows.extend(stored);
             deletions.extend(deletion);
-        } else if newcomer.is_deletion && !delivery.soft_deletes {
+            return;
+        }
+        self.versions.add(&newcomer, stream);
+        if newcomer.is_deletion && !delivery.soft_deletes {
             deletions.push(newcomer);
         } else {
             let lacked_cursor =
@@ -213,11 +247,13 @@ impl Delivery {
             }
             _ => None,
         });
+        let deduplicates = stream.mode.ends_with("_dedup") || (stream.overwrites() && sync.dedup_on_overwrite);
         Self {
+            has_history: sync.keeps_history && (deduplicates || replacement.is_some()),
             stream: stream.clone(),
             sync: sync.number,
             replacement,
-            deduplicates: stream.mode.ends_with("_dedup") || (stream.overwrites() && sync.dedup_on_overwrite),
+            deduplicates,
             soft_deletes: sync.soft_deletes,
             is_partly_written: replacement.is_none(),
             rows: rows.collect(),
