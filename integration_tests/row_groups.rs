@@ -55,6 +55,16 @@ fn several_flushes_at_once_keep_the_order_of_arrival() {
 }
 
 #[test]
+fn a_merge_of_several_row_groups_stores_no_row_twice() {
+    let destination = with_two_writers();
+    destination.sync(&[events().dedup(&["id"])], &[large(0..9_000), large(6_000..12_000)].concat());
+
+    let stored: u64 = row_groups(&destination).iter().filter_map(Value::as_u64).sum();
+    let right = destination.values("SELECT count(DISTINCT id) FROM events WHERE text = repeat(printf('%08d', id), 500)");
+    assert_eq!((stored, right), (12_000, vec![json!(12_000)]));
+}
+
+#[test]
 fn small_rows_get_standard_row_groups() {
     let destination = with_two_writers();
     destination.sync(&[events()], &small(0..130_000));

@@ -10,6 +10,7 @@ pub fn all() -> Vec<Group> {
     vec![
         Group { name: "later-syncs", cases: later_syncs().into_iter().map(Case::in_container).collect() },
         Group { name: "loads", cases: loads().into_iter().map(Case::against_baseline).collect() },
+        Group { name: "options", cases: options() },
         Group { name: "awkward-input", cases: awkward_input().into_iter().map(Case::against_baseline).collect() },
     ]
 }
@@ -90,6 +91,14 @@ fn loads() -> Vec<Case> {
             Workload { shape: Shape::Changes, ..NARROW },
         )
         .then(10_000, Keys::Scattered),
+    ]
+}
+
+fn options() -> Vec<Case> {
+    let nested = Workload::new(Shape::Nested, 200_000);
+    vec![
+        Case::new("native-types", "As nested, into `STRUCT` and list columns", Append, nested).with_config("nested_types", "native"),
+        Case::new("row-history", "As narrow, deduplicated and with a history table", Dedup, NARROW).with_config("history", vec!["*"]),
     ]
 }
 

@@ -61,6 +61,15 @@ impl Kind {
         if let Some(format) = format {
             schema["format"] = format.into();
         }
+        match self {
+            Kind::List(_, _, item) => schema["items"] = item.json_schema(),
+            Kind::Object(members) => schema["properties"] = properties(members),
+            _ => {}
+        }
         schema
     }
+}
+
+pub fn properties(fields: &[Field]) -> Value {
+    fields.iter().map(|field| (field.name.clone(), field.kind.json_schema())).collect()
 }

@@ -8,7 +8,7 @@ mod values;
 use std::io::{self, BufWriter, Write};
 
 use fastrand::Rng;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub use self::field::Field;
 pub use self::shape::{CURSOR, DELETED_AT, KEY, Shape};
@@ -124,7 +124,7 @@ impl Workload {
     }
 
     pub fn catalog(&self, mode: Mode) -> Value {
-        let properties: Map<_, _> = self.fields().into_iter().map(|f| (f.name, f.kind.json_schema())).collect();
+        let properties = field::properties(&self.fields());
         let (source_mode, destination_mode) = match mode {
             Mode::Append => ("incremental", "append"),
             Mode::Overwrite => ("full_refresh", "overwrite"),
