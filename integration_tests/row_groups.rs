@@ -60,7 +60,8 @@ fn a_merge_of_several_row_groups_stores_no_row_twice() {
     destination.sync(&[events().dedup(&["id"])], &[large(0..9_000), large(6_000..12_000)].concat());
 
     let stored: u64 = row_groups(&destination).iter().filter_map(Value::as_u64).sum();
-    let right = destination.values("SELECT count(DISTINCT id) FROM events WHERE text = repeat(printf('%08d', id), 500)");
+    let right =
+        destination.values("SELECT count(DISTINCT id) FROM events WHERE text = repeat(printf('%08d', id), 500)");
     assert_eq!((stored, right), (12_000, vec![json!(12_000)]));
 }
 

@@ -97,8 +97,10 @@ fn loads() -> Vec<Case> {
 fn options() -> Vec<Case> {
     let nested = Workload::new(Shape::Nested, 200_000);
     vec![
-        Case::new("native-types", "As nested, into `STRUCT` and list columns", Append, nested).with_config("nested_types", "native"),
-        Case::new("row-history", "As narrow, deduplicated and with a history table", Dedup, NARROW).with_config("history", vec!["*"]),
+        Case::new("native-types", "As nested, into `STRUCT` and list columns", Append, nested)
+            .with_config("nested_types", "native"),
+        Case::new("row-history", "As narrow, deduplicated and with a history table", Dedup, NARROW)
+            .with_config("history", vec!["*"]),
     ]
 }
 
