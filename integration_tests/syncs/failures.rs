@@ -93,6 +93,51 @@ fn a_correction_gets_in_together_with_the_rows_that_could_not_be_merged() {
 }
 
 #[test]
+fn deletions_of_a_recovery_that_failed_halfway_keep_their_own_key() {
+    let by_id = deduped("strict").field(DELETED_AT, "string");
+    for changed in [by_id.clone().dedup(&["label"]), by_id.clone().mode("append")] {
+        let destination = Destination::new().with_env("FAILPOINTS", "batch_rows=return(1)");
+        let (by_id, changed) = ([by_id.clone()], [changed]);
+        destination.sync(&by_id, &[item("strict", 1, 1, "same"), item("strict", 2, 1, "same")]);
+        destination
+            .execute("ALTER TABLE strict ALTER label SET NOT NULL; ALTER TABLE strict ALTER version SET NOT NULL");
+        let rows = [
+            json!({"id": 3, "version": 1}),
+            json!({"id": 1, "version": 2, "label": "same", DELETED_AT: "today"}),
+            json!({"id": 4, "label": "last"}),
+            json!({"id": 1, "version": 1, "label": "outdated"}),
+        ];
+        destination.write(&by_id, &rows.map(|row| record("strict", row))).failure();
+        destination.execute("ALTER TABLE strict ALTER label DROP NOT NULL");
+        destination.write(&changed, &[]).failure();
+
+        destination.execute("ALTER TABLE strict ALTER version DROP NOT NULL");
+        destination.sync(&changed, &[]);
+
+        assert_eq!(destination.column("strict", "id"), [2, 3, 4]);
+        assert_nothing_waits(&destination);
+    }
+}
+
+#[test]
+fn an_index_that_fails_on_a_value_does_not_quote_it() {
+    for index in ["INDEX", "UNIQUE INDEX"] {
+        for expression in ["strptime(label, '%Y')", "timezone(label, now)"] {
+            let destination = Destination::local();
+            destination.execute(&format!(
+                "CREATE TABLE orders (label VARCHAR, now TIMESTAMP DEFAULT '2024-03-01'); \
+                 CREATE {index} mine ON orders (({expression}))"
+            ));
+
+            let run = destination.write(&[items("orders")], &[item("orders", 1, 1, "private")]);
+
+            run.assert_failure("system_error", &["orders", "index"]);
+            assert!(!run.stdout.contains("private"), "{}", run.stdout);
+        }
+    }
+}
+
+#[test]
 fn appended_rows_that_a_constraint_refused_arrive_once_it_is_dropped() {
     let destination = Destination::new();
     with_a_constraint(&destination);

@@ -213,8 +213,8 @@ fn a_refused_sync_does_not_cost_the_staged_rows() {
     let streams = [deduped("items")];
     destination.kill_after_states(&streams, &[item("items", 1, 1, "staged"), state("items", 1)], 1);
 
-    let retyped_cursor = deduped("items").field("version", "boolean");
-    destination.write(&[retyped_cursor], &[]).assert_failure("config_error", &["version"]);
+    let retyped_key = deduped("items").field("id", "object");
+    destination.write(&[retyped_key], &[]).assert_failure("config_error", &["primary key"]);
     destination.sync(&streams, &[]);
 
     assert_eq!(labels(&destination, "items"), "staged");

@@ -164,10 +164,6 @@ impl Builder<'_> {
                 None => self.discard(store),
             }
         }
-        // Under another key they would match the wrong rows.
-        if dedup != self.plan.mode.dedup() && trims.iter().any(|(_, through)| through.is_none()) {
-            self.drop_tombstones();
-        }
     }
 
     fn finalize(&mut self, rows: &Rows) {
@@ -219,6 +215,10 @@ impl Builder<'_> {
         if rows.is_empty() {
             return;
         }
+        // Under another key they would match the wrong rows.
+        if self.footprint.pending().tombstone_rule.as_ref() != dedup {
+            self.drop_tombstones();
+        }
         let history_rule = self.plan.history.as_ref().and_then(|history| history.rule.as_ref());
         if let Some(rule) = history_rule {
             self.collect_versions(self.merge(table, rows, dedup.unwrap_or(rule)));
@@ -230,7 +230,8 @@ impl Builder<'_> {
                     has_more_to_come && dedup.deletion_mode == DeletionMode::Hard && has_deletions(rows);
                 if keeps_tombstones && self.footprint.pending().unmerged.is_none() {
                     let tombstones = self.side_table("deleted");
-                    self.footprint.pending_mut().unmerged = Some(tombstones.name.clone());
+                    let pending = self.footprint.pending_mut();
+                    (pending.unmerged, pending.tombstone_rule) = (Some(tombstones.name.clone()), Some(dedup.clone()));
                     self.steps.push(Step::Create(tombstones));
                 }
                 Step::Merge(Merge { keeps_tombstones, ..self.merge(table, rows, dedup) })
@@ -298,7 +299,9 @@ impl Builder<'_> {
         if let Store::Table(table, _) = store {
             for pending in &mut Arc::make_mut(&mut self.footprint.entry).pending {
                 pending.staging.take_if(|name| name == table);
-                pending.unmerged.take_if(|name| name == table);
+                if pending.unmerged.take_if(|name| name == table).is_some() {
+                    pending.tombstone_rule = None;
+                }
             }
         }
     }

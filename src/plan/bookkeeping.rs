@@ -128,6 +128,9 @@ pub struct Pending {
     pub copied_through: Option<String>,
     /// Rows that a merge has yet to take into account: tombstones, or all that format 1 staged for a merge.
     pub unmerged: Option<TableName>,
+    /// The rule that made the tombstones. That of replayed leftovers may differ from `dedup`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tombstone_rule: Option<Dedup>,
     /// The versions that a replacement has collected for its history.
     pub versions: Option<TableName>,
 }

@@ -70,6 +70,7 @@ impl<'a> Recovery<'a> {
         for pending in entry.iter().flat_map(|entry| &entry.pending) {
             let [mut unmerged, mut staging, mut versions] =
                 [&pending.unmerged, &pending.staging, &pending.versions].map(stored);
+            let mut tombstone_rule = pending.tombstone_rule.clone();
             let name = |table: &Table| table.name.clone();
             match fate(pending.replace, pending.generation, config.replace) {
                 Fate::Discard => {
@@ -81,7 +82,10 @@ impl<'a> Recovery<'a> {
                     // Replaying gives a history its versions again. Those of a merge say all that its other tables do.
                     let has_history = config.has_history || versions.is_some();
                     let repeated = match versions.take() {
-                        Some(versions) if pending.dedup.is_some() => [unmerged.replace(versions), staging.take()],
+                        Some(versions) if pending.dedup.is_some() => {
+                            tombstone_rule = None;
+                            [unmerged.replace(versions), staging.take()]
+                        }
                         versions => [versions, None],
                     };
                     recovery.discarded.extend(repeated.into_iter().flatten().map(name));
@@ -96,23 +100,31 @@ impl<'a> Recovery<'a> {
                         recovery.resumed = Some((pending, table));
                     }
 
-                    let leftover = |store, columns| Leftover { store, columns, dedup: pending.dedup.clone() };
-                    for (table, after) in [(staging, pending.copied_through.clone()), (unmerged, None)] {
+                    let leftover = |store, columns, rule: Option<Dedup>| Leftover {
+                        store,
+                        columns,
+                        dedup: rule.or(pending.dedup.clone()),
+                    };
+                    for (table, after, rule) in
+                        [(staging, pending.copied_through.clone(), None), (unmerged, None, tombstone_rule.clone())]
+                    {
                         let Some(table) = table else { continue };
                         let store = Store::Table(table.name.clone(), after);
-                        recovery.leftovers.insert(place, leftover(store, table.columns().cloned().collect()));
+                        recovery.leftovers.insert(place, leftover(store, table.columns().cloned().collect(), rule));
                         owners.insert(place, pending);
                     }
                     if snapshot.journal_rows.contains_key(&pending.id) {
-                        recovery
-                            .leftovers
-                            .push(leftover(Store::Journal(pending.id.clone()), pending.journal_columns()));
+                        recovery.leftovers.push(leftover(
+                            Store::Journal(pending.id.clone()),
+                            pending.journal_columns(),
+                            None,
+                        ));
                         owners.push(pending);
                     }
                 }
             }
             let [unmerged, staging, versions] = [unmerged, staging, versions].map(|table| table.map(name));
-            let kept = Pending { unmerged, staging, versions, ..pending.clone() };
+            let kept = Pending { unmerged, tombstone_rule, staging, versions, ..pending.clone() };
             recovery.kept.extend(snapshot.holds_rows_of(&kept).then_some(kept));
         }
         recovery

@@ -67,6 +67,7 @@ impl From<Format1Staging> for Pending {
             copied_through: None,
             versions: None,
             unmerged,
+            tombstone_rule: None,
         }
     }
 }

@@ -89,6 +89,7 @@ impl StreamPlan {
             staging: None,
             copied_through: None,
             unmerged: None,
+            tombstone_rule: None,
             versions: None,
         };
 

@@ -15,9 +15,9 @@ const DATA_RULES: &[Rule] = &[
         "A constraint that was added to a table in {} refuses the source's rows. Drop that constraint or unique index.",
     ),
     (
-        &["Conversion Error", "Out of Range Error", "Malformed JSON"],
+        &["Conversion Error", "Out of Range Error", "Malformed JSON", "Could not parse string", "Unknown TimeZone"],
         System,
-        "A value could not be converted in {}. Check columns that were added to the stream's table, or refresh the stream.",
+        "A value could not be converted in {}. Check the columns and indexes that were added to the stream's table, or refresh the stream.",
     ),
 ];
 
