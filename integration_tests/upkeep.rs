@@ -154,12 +154,23 @@ fn documents_too_large_to_move_stay_and_fail_nothing() {
 }
 
 #[test]
+fn a_table_with_a_generated_column_is_compacted_too() {
+    let destination = Destination::local();
+    destination.execute("CREATE TABLE t (twice BIGINT AS (2 * id), id BIGINT, text VARCHAR)");
+
+    for id in 0..4 {
+        destination.sync(&[stream("t")], &rows("t", id..id + 1, 10));
+    }
+
+    assert_eq!(destination.values("SELECT twice FROM t WHERE len(text) = 10"), [0, 2, 4, 6]);
+    assert_eq!(row_group_count(&destination, "t"), 1);
+}
+
+#[test]
 fn tables_whose_rows_cannot_be_moved_keep_them_all() {
-    for (columns, stream) in [
-        ("rowid BIGINT DEFAULT 1", stream("t").field("rowid", "integer")),
-        ("twice BIGINT AS (2 * id)", stream("t")),
-        ("UNIQUE (id)", stream("t")),
-    ] {
+    for (columns, stream) in
+        [("rowid BIGINT DEFAULT 1", stream("t").field("rowid", "integer")), ("UNIQUE (id)", stream("t"))]
+    {
         let destination = Destination::local();
         destination.execute(&format!(
             "CREATE TABLE t (id BIGINT, text VARCHAR, _airbyte_raw_id UUID, _airbyte_extracted_at TIMESTAMPTZ,

@@ -7,7 +7,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::row_groups::{self, RowGroup, worth_rewriting};
+use indexmap::IndexSet;
+
+use super::row_groups::{self, RowGroup, Storage, worth_rewriting};
 use super::sizing::{Sizing, VECTOR_ROWS};
 use crate::error::{Error, Result};
 use crate::failpoint;
@@ -37,6 +39,20 @@ struct Slice {
     bytes: u64,
 }
 
+/// Rows that go to the end of their table.
+struct Move<'t> {
+    table: &'t TableName,
+    /// The stored ones, as a list in SQL.
+    columns: String,
+    rowids: Range<u64>,
+}
+
+impl<'t> Move<'t> {
+    fn new(table: &'t TableName, columns: &IndexSet<String>, rowids: Range<u64>) -> Self {
+        Self { table, columns: Vec::from_iter(columns.iter().map(|name| identifier(name))).join(", "), rowids }
+    }
+}
+
 /// By [`TableName::key`].
 pub fn table_sizes(connection: &Connection, database: &str) -> Result<HashMap<String, TableSize>> {
     let query = format!(
@@ -63,7 +79,7 @@ pub fn join_small_groups<'t>(
 ) -> Result<Vec<&'t TableName>> {
     let (mut moves, mut whole) = (Vec::new(), Vec::new());
     for table in tables {
-        let groups = row_groups::read(connection, table, sizing.block_bytes)?;
+        let Storage { columns, groups } = row_groups::read(connection, table, sizing.block_bytes)?;
         let count = groups.len();
         let mut room = SMALL_BYTES;
         let fits = |group: &RowGroup| room.checked_sub(group.most_bytes).map(|left| room = left).is_some();
@@ -71,9 +87,8 @@ pub fn join_small_groups<'t>(
             worth_rewriting(groups, is_about_to_be_written).into_iter().rev().take_while(fits).collect();
         last.reverse();
         whole.extend((last.len() == count).then_some(table));
-        moves.extend(
-            join_adjacent(last.into_iter().map(|group| group.rowids)).into_iter().map(|rowids| (table, rowids)),
-        );
+        let ranges = join_adjacent(last.into_iter().map(|group| group.rowids));
+        moves.extend(ranges.into_iter().map(|rowids| Move::new(table, &columns, rowids)));
     }
     move_rows(connection, &moves).map(|()| whole)
 }
@@ -87,14 +102,14 @@ pub fn compact(
     budget: &mut u64,
     mut checkpoint: impl FnMut() -> Result<()>,
 ) -> Result<()> {
-    let mut groups = row_groups::read(connection, table, sizing.block_bytes)?;
+    let Storage { columns, mut groups } = row_groups::read(connection, table, sizing.block_bytes)?;
     count_deleted_rows(connection, table, &mut groups)?;
     // A checkpoint closes the gaps that dropped row groups leave in the rowids.
     let (mut emptied_rows, mut dropped_rows) = (0, 0);
     let mut pending: Vec<Slice> = Vec::new();
     let mut flush = |pending: &mut Vec<Slice>, dropped_rows: u64| {
         let ranges = join_adjacent(pending.drain(..).map(|slice| lower(&slice.rowids, dropped_rows)));
-        let moves: Vec<_> = ranges.into_iter().map(|rowids| (table, rowids)).collect();
+        let moves: Vec<_> = ranges.into_iter().map(|rowids| Move::new(table, &columns, rowids)).collect();
         if moves.is_empty() { Ok(()) } else { move_rows(connection, &moves).and_then(|()| checkpoint()) }
     };
     let fits = |slices: &[Slice]| {
@@ -182,14 +197,15 @@ fn slices(
 }
 
 /// One transaction. Whatever the ranges, it keeps every row or does not commit.
-fn move_rows(connection: &Connection, moves: &[(&TableName, Range<u64>)]) -> Result<()> {
+fn move_rows(connection: &Connection, moves: &[Move]) -> Result<()> {
     if moves.is_empty() {
         return Ok(());
     }
-    let move_range = |(table, rowids): &(&TableName, Range<u64>)| {
+    let move_range = |Move { table, columns, rowids }: &Move| {
         let (table, filter) = (connection.sql.table(table), among(rowids));
         // Until they are committed, the copies have rowids far above any stored one.
-        let copied = connection.query_number(&format!("INSERT INTO {table} SELECT * FROM {table} WHERE {filter}"))?;
+        let copied =
+            connection.query_number(&format!("INSERT INTO {table} SELECT {columns} FROM {table} WHERE {filter}"))?;
         let deleted = connection.query_number(&format!("DELETE FROM {table} WHERE {filter}"))?;
         failpoint::crash("during_compaction");
         if copied == deleted { Ok(()) } else { Err(Error::bug("a move would have lost rows")) }

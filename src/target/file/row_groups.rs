@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
+use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
 use crate::schema::table::TableName;
@@ -67,22 +68,31 @@ pub fn worth_rewriting(mut groups: Vec<RowGroup>, is_shared: bool) -> Vec<RowGro
     groups
 }
 
-/// The row groups that are in the file, without their deleted rows counted.
-///
+/// What the file holds of a table.
+#[derive(Default)]
+pub struct Storage {
+    /// Generated ones are not stored.
+    pub columns: IndexSet<String>,
+    /// Without their deleted rows counted.
+    pub groups: Vec<RowGroup>,
+}
+
 /// This reads most of the table's blocks. It gives nothing if a column hides the built-in `rowid`.
-pub fn read(connection: &Connection, table: &TableName, block_bytes: usize) -> Result<Vec<RowGroup>> {
+pub fn read(connection: &Connection, table: &TableName, block_bytes: usize) -> Result<Storage> {
     let query = format!(
         "SELECT row_group_id, column_name, column_path, count, stats, block_id, additional_block_ids \
          FROM pragma_storage_info({})",
         literal(&connection.sql.table(table))
     );
     let mut groups: Vec<(u64, u64, HashSet<i64>)> = Vec::new();
+    let mut columns = IndexSet::new();
     for batch in connection.query(&query)? {
         let segments = segments(&batch).ok_or_else(|| Error::bug("pragma_storage_info has changed"))?;
         for segment in segments {
             if segment.column.eq_ignore_ascii_case("rowid") {
-                return Ok(Vec::new());
+                return Ok(Storage::default());
             }
+            columns.insert(segment.column.to_owned());
             groups.resize_with(groups.len().max(segment.group + 1), Default::default);
             let (rows, most_bytes, blocks) = &mut groups[segment.group];
             // Whatever its type, a column has a NULL mask with an entry for each row.
@@ -96,7 +106,7 @@ pub fn read(connection: &Connection, table: &TableName, block_bytes: usize) -> R
         end += rows;
         RowGroup { rowids: end - rows..end, deleted_rows: 0, blocks: blocks.len(), block_bytes, most_bytes }
     });
-    Ok(groups.filter(|group| group.blocks > 0 && group.rows() > 0).collect())
+    Ok(Storage { columns, groups: groups.filter(|group| group.blocks > 0 && group.rows() > 0).collect() })
 }
 
 /// Some values of one column, or of its NULL mask.
