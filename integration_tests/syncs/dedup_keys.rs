@@ -237,6 +237,36 @@ fn fields_named_like_sql_words_work_as_key_and_cursor() {
 }
 
 #[test]
+fn a_key_named_like_the_handle_of_a_merge_matches() {
+    let stream = Stream::new("orders").fields(&[("_airbyte_row", "integer"), ("label", "string")]);
+    let row = |key, label| record("orders", json!({"_airbyte_row": key, "label": label}));
+
+    assert_matched(
+        &[stream.dedup(&["_airbyte_row"])],
+        &[row(7, "old"), row(0, "b")],
+        &[row(7, "a")],
+        &[("orders", "a b")],
+    );
+}
+
+#[test]
+fn a_column_named_rowid_does_not_confuse_rows_that_the_user_wrote() {
+    let destination = Destination::new();
+    let streams = [deduped("orders")];
+    destination.sync(&streams, &[item("orders", 1, 5, "copied"), item("orders", 2, 5, "copied")]);
+    destination.execute(
+        "ALTER TABLE orders ADD COLUMN rowid INTEGER;
+         INSERT INTO orders FROM orders;
+         INSERT INTO orders (id, label) VALUES (3, 'manual'), (4, 'manual')",
+    );
+
+    destination.sync(&streams, &[item("orders", 1, 1, "stale"), item("orders", 2, 6, "a"), item("orders", 3, 1, "b")]);
+
+    let rows = destination.values("SELECT id || label FROM orders ORDER BY 1");
+    assert_eq!(rows, ["1copied", "1copied", "2a", "3b", "4manual"]);
+}
+
+#[test]
 fn a_missing_or_undeclared_key_is_refused_before_anything_is_written() {
     let object = |properties| json!({"type": "object", "properties": properties});
     let head = object(json!({"owner": object(json!({"id": {"type": "integer"}}))}));

@@ -31,9 +31,6 @@ pub use inherit::{Heirs, inherits_flag};
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
-/// The column by which a lookup tells stored rows apart, for as long as its transaction lasts.
-pub const ROW_HANDLE: &str = "_airbyte_row";
-
 /// A merge whose stored rows have yet to be looked up.
 pub struct Merger<'a> {
     merge: &'a Merge,
@@ -90,7 +87,7 @@ impl<'a> Merger<'a> {
         Ok(Self { merge, rule, identities })
     }
 
-    /// What a lookup must return besides the [`ROW_HANDLE`].
+    /// What a lookup must return besides each row's handle.
     pub fn lookup_columns(&self) -> Vec<TableColumn> {
         let names = self.merge.dedup.columns().map(String::as_str).chain([RAW_ID, EXTRACTED_AT, META]);
         let find = |name| self.merge.rows.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name));

@@ -7,12 +7,12 @@ use arrow::error::ArrowError;
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use super::{ROW_HANDLE, Result};
+use super::Result;
 use crate::config::DeletionMode;
 use crate::decode::changes::{Entry, Meta};
 use crate::plan::bookkeeping::FieldColumn;
 use crate::plan::mode::Dedup;
-use crate::schema::metadata::{EXTRACTED_AT, IS_DELETION, META};
+use crate::schema::metadata::{EXTRACTED_AT, IS_DELETION, META, ROW_HANDLE};
 use crate::schema::{fold, rows};
 
 /// The dedup rule, with what it takes to find each column's change entries.

@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::schema::ColumnType;
 use crate::schema::fold;
 use crate::schema::metadata::{
-    DELETED_AT_FIELD, EXTRA, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, VALID_FROM, VALID_TO, WHOLE_RECORD,
+    DELETED_AT_FIELD, EXTRA, EXTRACTED_AT, GENERATION, IS_DELETION, META, RAW_ID, ROW_HANDLE, VALID_FROM, VALID_TO,
+    WHOLE_RECORD,
 };
 use crate::schema::table::{Table, TableColumn};
 
@@ -237,8 +238,9 @@ fn name_columns(config: &StreamConfig, known: &[FieldColumn], stored: Option<&Ta
         candidate.held = departed.remove(&identity(&field.path, field.is_extracted)).cloned();
     }
 
-    let reserved = [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, EXTRA, IS_DELETION, VALID_FROM, VALID_TO]
-        .map(str::to_owned);
+    let reserved =
+        [RAW_ID, EXTRACTED_AT, META, GENERATION, WHOLE_RECORD, EXTRA, IS_DELETION, ROW_HANDLE, VALID_FROM, VALID_TO]
+            .map(str::to_owned);
     let taken = owners.into_keys().chain(reserved).collect();
     resolve_collisions(&candidates, taken, |name| stored.is_some_and(|table| table.column(name).is_some()))
 }

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::{Sql, from_batch, identifier, join, literal, to_batch};
-use crate::merge::ROW_HANDLE;
 use crate::plan::steps::Conversion;
 use crate::schema::ColumnType;
+use crate::schema::metadata::ROW_HANDLE;
 use crate::schema::table::{Table, TableColumn};
 
 impl Sql {

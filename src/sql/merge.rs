@@ -7,8 +7,9 @@ use std::ops::Range;
 use uuid::Uuid;
 
 use super::{Sql, from_batch, identifier, join, literal, to_batch};
-use crate::merge::{ROW_HANDLE, inherits_flag};
-use crate::schema::metadata::{EXTRACTED_AT, META, RAW_ID};
+use crate::merge::inherits_flag;
+use crate::plan::mode::Dedup;
+use crate::schema::metadata::{EXTRACTED_AT, META, RAW_ID, ROW_HANDLE};
 use crate::schema::table::{Table, TableColumn, TableName};
 
 /// Incoming rows whose keys have a NULL, and what it takes to find their like.
@@ -20,30 +21,30 @@ pub struct NullKeys<'a> {
 }
 
 impl Sql {
-    /// The handle and `columns` of the rows that may share a key with an incoming one.
-    pub fn lookup(&self, table: &Table, columns: &[TableColumn], key: &[TableColumn], relation: &str) -> String {
+    /// The handle and `columns` of the rows that may share a key with an incoming one. The key's columns come first.
+    pub fn lookup(&self, table: &Table, dedup: &Dedup, columns: &[TableColumn], relation: &str) -> String {
         // Only `=` lets DuckDB skip row groups, and read the other columns just for the rows that match.
-        format!("{} SEMI JOIN {relation} AS incoming ON {}", self.select_stored(table, columns), same_key(key, "="))
+        format!(
+            "SELECT {}{} SEMI JOIN {relation} AS incoming ON {}",
+            once_per_handle(table),
+            self.stored_rows(table, dedup, columns),
+            same_key(&columns[..dedup.key.len()], "=")
+        )
     }
 
     /// [`Self::lookup`] for keys that `=` cannot find. Their originals tell apart the ones that were nulled.
-    pub fn lookup_null_keys(
-        &self,
-        table: &Table,
-        columns: &[TableColumn],
-        key: &[TableColumn],
-        nulls: &NullKeys,
-    ) -> String {
+    pub fn lookup_null_keys(&self, table: &Table, dedup: &Dedup, columns: &[TableColumn], nulls: &NullKeys) -> String {
+        let key = &columns[..dedup.key.len()];
         let stored_key = || key.iter().map(|column| format!("stored.{}", identifier(&column.name)));
         let has_null = join(stored_key().map(|column| format!("{column} IS NULL")), " OR ");
         let (raw_id, Range { start, end }) =
             (format!("CAST(stored.{} AS VARCHAR)", identifier(RAW_ID)), nulls.ids_under_key);
         // Of rows whose key is partly NULL, two show that there are several. There may be millions.
         format!(
-            "{select} SEMI JOIN {relation} AS incoming ON {same_key} AND {stored} = {incoming} WHERE {has_null} \
+            "SELECT {rows} SEMI JOIN {relation} AS incoming ON {same_key} AND {stored} = {incoming} WHERE {has_null} \
              QUALIFY len({stored}) > 0 OR row_number() OVER (PARTITION BY {key}, {stored} \
              ORDER BY {raw_id} BETWEEN '{start}' AND '{end}' DESC NULLS LAST, {raw_id} DESC) <= 2",
-            select = self.select_stored(table, columns),
+            rows = self.stored_rows(table, dedup, columns),
             relation = nulls.relation,
             same_key = same_key(key, "IS NOT DISTINCT FROM"),
             stored = originals("stored", nulls.labels),
@@ -52,18 +53,26 @@ impl Sql {
         )
     }
 
-    pub fn delete_rows(&self, table: &Table, relation: &str) -> String {
-        format!("DELETE FROM {} AS stored WHERE {}", self.table(&table.name), is_listed(table, relation))
+    pub fn delete_rows(&self, table: &Table, dedup: &Dedup, relation: &str) -> String {
+        format!("DELETE FROM {} AS stored WHERE {}", self.table(&table.name), is_listed(table, dedup, relation))
     }
 
     /// Copies some columns of the listed rows, which are about to be deleted, into the new table `copy`.
-    pub fn copy_rows(&self, table: &Table, columns: &[&str], relation: &str, copy: &TableName) -> String {
+    pub fn copy_rows(
+        &self,
+        table: &Table,
+        dedup: &Dedup,
+        columns: &[&str],
+        relation: &str,
+        copy: &TableName,
+    ) -> String {
         let columns = columns.iter().map(|name| format!("stored.{}", identifier(name)));
         let query = format!(
-            "SELECT {} FROM {} AS stored WHERE {}",
-            join([format!("{} AS {ROW_HANDLE}", handle(table))].into_iter().chain(columns), ", "),
+            "SELECT {}{} FROM {} AS stored WHERE {}",
+            once_per_handle(table),
+            join([format!("{} AS {ROW_HANDLE}", handle(table, dedup))].into_iter().chain(columns), ", "),
             self.table(&table.name),
-            is_listed(table, relation)
+            is_listed(table, dedup, relation)
         );
         self.create_as(copy, &query)
     }
@@ -97,10 +106,11 @@ impl Sql {
         self.insert(&table.name, names, &query)
     }
 
-    fn select_stored(&self, table: &Table, columns: &[TableColumn]) -> String {
+    /// What follows `SELECT` in a lookup.
+    fn stored_rows(&self, table: &Table, dedup: &Dedup, columns: &[TableColumn]) -> String {
         format!(
-            "SELECT {} AS {ROW_HANDLE}, {} FROM {} AS stored",
-            handle(table),
+            "{} AS {ROW_HANDLE}, {} FROM {} AS stored",
+            handle(table, dedup),
             to_batch(columns),
             self.table(&table.name)
         )
@@ -118,16 +128,23 @@ pub(super) fn originals(alias: &str, labels: &[impl AsRef<str>]) -> String {
     )
 }
 
-/// What tells the rows of `stored` apart. A column named `rowid` hides DuckDB's own.
-fn handle(table: &Table) -> String {
-    match table.column("rowid") {
-        None => "stored.rowid".to_owned(),
-        Some(_) => format!("concat_ws(' ', stored.{RAW_ID}, stored.{EXTRACTED_AT}, stored.rowid)"),
+/// What tells the rows of `stored` apart. Where a column named `rowid` hides DuckDB's own, it is what a merge
+/// compares. The raw id alone would not do, as rows that the user wrote have none, or a copied one.
+fn handle(table: &Table, dedup: &Dedup) -> String {
+    if table.column("rowid").is_none() {
+        return "stored.rowid".to_owned();
     }
+    let names = dedup.columns().map(String::as_str).chain([RAW_ID, EXTRACTED_AT]);
+    format!("CAST(row({}) AS VARCHAR)", join(names.map(|name| format!("stored.{}", identifier(name))), ", "))
 }
 
-fn is_listed(table: &Table, relation: &str) -> String {
-    format!("{} IN (SELECT {ROW_HANDLE} FROM {relation})", handle(table))
+/// Rows that share a handle are deleted together, so they must count as one.
+fn once_per_handle(table: &Table) -> &'static str {
+    if table.column("rowid").is_some() { "DISTINCT ON (1) " } else { "" }
+}
+
+fn is_listed(table: &Table, dedup: &Dedup, relation: &str) -> String {
+    format!("{} IN (SELECT {ROW_HANDLE} FROM {relation})", handle(table, dedup))
 }
 
 fn same_key(key: &[TableColumn], equals: &str) -> String {

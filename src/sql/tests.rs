@@ -4,9 +4,10 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{NullKeys, Sql};
-use crate::config::Config;
+use crate::config::{Config, DeletionMode};
 use crate::plan::Plan;
 use crate::plan::bookkeeping::Bookkeeping;
+use crate::plan::mode::Dedup;
 use crate::plan::run_id::RunId;
 use crate::plan::snapshot::Snapshot;
 use crate::plan::steps::Conversion;
@@ -48,6 +49,7 @@ fn statements_match_their_snapshot() {
     let (sql, table) = (Sql::new("my db"), orders(ColumnType::Double));
     let columns: Vec<TableColumn> = table.columns().cloned().collect();
     let (name, key, other) = (&table.name, &columns[..1], TableName::new("o'shop", "other"));
+    let dedup = Dedup { key: vec![key[0].name.clone()], cursor: None, deletion_mode: DeletionMode::Hard };
     let null_keys =
         NullKeys { relation: ROWS, labels: &["order's id"], ids_under_key: &run(1).raw_ids_through(run(2)) };
     let mut with_rowid = table.clone();
@@ -74,11 +76,11 @@ fn statements_match_their_snapshot() {
         (
             "Merge",
             vec![
-                sql.lookup(&table, &columns, key, ROWS),
-                sql.lookup_null_keys(&table, &columns, key, &null_keys),
-                sql.delete_rows(&table, ROWS),
-                sql.delete_rows(&with_rowid, ROWS),
-                sql.copy_rows(&table, &["total", "note"], ROWS, &other),
+                sql.lookup(&table, &dedup, &columns, ROWS),
+                sql.lookup_null_keys(&table, &dedup, &columns, &null_keys),
+                sql.delete_rows(&table, &dedup, ROWS),
+                sql.delete_rows(&with_rowid, &dedup, ROWS),
+                sql.copy_rows(&table, &dedup, &["total", "note"], ROWS, &other),
                 sql.insert_heirs(&table, &columns, &[1], &["note"], ROWS, &other),
             ],
         ),

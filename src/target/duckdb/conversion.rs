@@ -9,9 +9,9 @@ use arrow::datatypes::Schema;
 use super::connection::{Connection, parse_number};
 use crate::decode::convert::Converter;
 use crate::error::Result;
-use crate::merge::ROW_HANDLE;
 use crate::plan::steps::{Conversion, RowCounts};
 use crate::schema::ColumnType;
+use crate::schema::metadata::ROW_HANDLE;
 use crate::schema::table::{Table, TableColumn};
 
 const PAGE_BYTES: usize = 16 << 20;

@@ -6,6 +6,7 @@ use super::connection::Connection;
 use crate::error::Result;
 use crate::merge::{Heirs, Merger};
 use crate::plan::bookkeeping::{INTERNAL_SCHEMA, STAGING_PREFIX};
+use crate::plan::mode::Dedup;
 use crate::plan::steps::{Merge, RowCounts};
 use crate::schema::metadata::META;
 use crate::schema::table::{Table, TableName};
@@ -13,20 +14,20 @@ use crate::sql::NullKeys;
 
 impl Connection {
     pub(super) fn merge(&self, merge: &Merge) -> Result<RowCounts> {
-        let Merge { table, rows, tombstones, .. } = merge;
+        let Merge { table, rows, dedup, tombstones, .. } = merge;
         let merger = Merger::new(merge)?;
         let [stored, deleted] = self.look_up_all(merge, &merger)?;
         let user_columns = merge.user_columns();
         let resolution = merger.resolve(&stored, &deleted, !user_columns.is_empty())?;
 
-        let delete_replaced = || self.delete(table, resolution.replaced_rows.clone());
+        let delete_replaced = || self.delete(table, dedup, resolution.replaced_rows.clone());
         match resolution.heirs.as_ref() {
             Some(heirs) => self.insert_heirs(merge, table, heirs, &user_columns, delete_replaced)?,
             None => delete_replaced()?,
         }
         self.insert(table, &rows.columns, resolution.winners)?;
         if let Some(tombstones) = tombstones {
-            self.delete(tombstones, resolution.replaced_tombstones)?;
+            self.delete(tombstones, dedup, resolution.replaced_tombstones)?;
             self.insert(tombstones, &rows.columns, resolution.tombstones)?;
         }
         Ok(resolution.counts)
@@ -60,28 +61,28 @@ impl Connection {
         };
 
         let keys = upload(&merge.rows.batches, None)?;
-        let mut found = self.query_rows(&self.sql.lookup(table, &columns, key, &keys.sql), &columns)?;
+        let mut found = self.query_rows(&self.sql.lookup(table, &merge.dedup, &columns, &keys.sql), &columns)?;
         let with_nulls = merger.rows_with_null_keys()?;
         if !with_nulls.is_empty() {
             let keys = upload(&with_nulls, Some(META))?;
             let nulls =
                 NullKeys { relation: &keys.sql, labels: &merger.key_labels(), ids_under_key: &merge.ids_under_key };
-            found.extend(self.query_rows(&self.sql.lookup_null_keys(table, &columns, key, &nulls), &columns)?);
+            found.extend(self.query_rows(&self.sql.lookup_null_keys(table, &merge.dedup, &columns, &nulls), &columns)?);
         }
         Ok(found)
     }
 
-    fn delete(&self, table: &Table, handles: Option<RecordBatch>) -> Result<()> {
+    fn delete(&self, table: &Table, dedup: &Dedup, handles: Option<RecordBatch>) -> Result<()> {
         let Some(handles) = handles else { return Ok(()) };
         let handles = self.upload(vec![handles])?;
-        self.execute(&self.sql.delete_rows(table, &handles.sql))
+        self.execute(&self.sql.delete_rows(table, dedup, &handles.sql))
     }
 
     /// Inherited values stay in the database, whatever their type or size. They are set aside
     /// before the `DELETE`, since a user's unique index would refuse an `INSERT` that came first.
     fn insert_heirs(
         &self,
-        Merge { table, rows, .. }: &Merge,
+        Merge { table, rows, dedup, .. }: &Merge,
         into: &Table,
         heirs: &Heirs,
         user_columns: &[&str],
@@ -92,7 +93,7 @@ impl Connection {
         let copied: Vec<&str> = inherited.chain(user_columns.iter().copied()).collect();
         let relation = self.upload(vec![heirs.rows.clone()])?;
 
-        self.execute(&self.sql.copy_rows(table, &copied, &relation.sql, &copy))?;
+        self.execute(&self.sql.copy_rows(table, dedup, &copied, &relation.sql, &copy))?;
         delete_replaced()?;
         self.execute(&self.sql.insert_heirs(into, &rows.columns, &heirs.columns, user_columns, &relation.sql, &copy))?;
         self.execute(&self.sql.drop(&copy))
