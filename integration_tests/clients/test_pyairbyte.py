@@ -32,6 +32,7 @@ def test_tables_hold_what_was_sent(request, connector, source_fixture, route, st
             cache=cache if route == "cache" else False,
             state_cache=cache,
             write_strategy=WriteStrategy(strategy),
+            force_full_refresh=strategy == "replace",
         )
         assert set(sync.sent.records) == set(streams) - {"empty_stream"}
         sync.assert_every_state_came_back()
