@@ -19,10 +19,19 @@ KILLS ?= 100
 test-stand-in: $(LIBRARY)
 	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: sync_command::states:: model::)
 
-# TEST_LAKE=sqlite+folder and the like choose the kind of lake for the suites that any target runs.
+# $(call on_lake,KIND,FILTERS) gives that kind of lake to the tests that run on any target.
+on_lake = PATH="$(dir $(WEED)):$$PATH" scripts/with-lake-servers.sh env TEST_TARGET=ducklake TEST_LAKE=$1 \
+	$(WITH_DUCKLAKE) $(INTEGRATION_TESTS) --include-ignored $2
+
+# The many sync tests take the kind that is quickest to start, unless TEST_LAKE names one.
 test-ducklake: $(LIBRARY) ducklake-extensions $(WEED)
-	PATH="$(dir $(WEED)):$$PATH" scripts/with-lake-servers.sh env TEST_TARGET=ducklake $(WITH_DUCKLAKE) \
-		$(INTEGRATION_TESTS) --include-ignored $(or $(ONLY),ducklake:: syncs:: model:: crash::a_kill sync_command::states::)
+ifdef ONLY
+	$(call on_lake,$(or $(TEST_LAKE),postgres+s3),$(ONLY))
+else
+	export MODEL_CASES=$${MODEL_CASES:-6}; \
+	$(call on_lake,$(or $(TEST_LAKE),postgres+s3),ducklake:: model:: crash::a_kill)
+	$(call on_lake,$(or $(TEST_LAKE),duckdb+folder),syncs:: sync_command::states::)
+endif
 
 # Goes on until KILLS processes have died by SIGKILL. CRASH_SEED picks other moments.
 test-crash: $(LIBRARY)

@@ -2,6 +2,7 @@
 
 mod concurrency;
 mod connecting;
+mod engine_faults;
 mod network;
 mod proxy;
 mod upkeep;

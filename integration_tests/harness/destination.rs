@@ -32,7 +32,8 @@ impl Destination {
 
     pub fn on(target: Target) -> Self {
         match target {
-            Target::DuckLake => Self::on_lake(lake::DEFAULT_KIND.0, lake::DEFAULT_KIND.1),
+            // DuckDB's workers would only spin, at a fifth of these suites' time.
+            Target::DuckLake => Self::on_lake(lake::DEFAULT_KIND.0, lake::DEFAULT_KIND.1).with_config("threads", 1),
             _ => Self::create(target),
         }
     }

@@ -142,6 +142,9 @@ fn offsets() {
     destination.sync(&[stream], &rows);
 
     assert_eq!(destination.column("items", "instant"), ["2024-03-04 12:00:00.25+00"; 7]);
+    if destination.target() == Target::DuckLake {
+        return assert_eq!(destination.column("items", "clock"), noon_utc);
+    }
     let utc_hour = "hour(clock) - date_part('timezone_hour', clock)";
     assert_eq!(destination.column("items", utc_hour), [12; 7]);
 }

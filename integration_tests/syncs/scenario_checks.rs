@@ -15,7 +15,9 @@ pub fn stored_as<'a>(declared: impl Into<Value>, sent: &'a str, stored: &'a str)
 /// Sends the values as one record, then one of nulls and an empty one, and checks what is stored.
 #[track_caller]
 pub fn assert_values(cases: &[ValueCase]) {
-    let fields = || cases.iter().enumerate().map(|(index, case)| (format!("f{index}"), case));
+    // A DuckLake keeps those as text.
+    let applies = |(_, case): &(usize, &ValueCase)| case.0 != "timetz" || Target::from_env() != Target::DuckLake;
+    let fields = || cases.iter().enumerate().filter(applies).map(|(index, case)| (format!("f{index}"), case));
     let stream = fields().fold(Stream::new("items"), |stream, (name, case)| stream.field(&name, case.0.clone()));
     let members: Vec<_> = fields().map(|(name, case)| format!(r#""{name}":{}"#, case.1)).collect();
     let nulls: Value = fields().map(|(name, _)| (name, Value::Null)).collect();
