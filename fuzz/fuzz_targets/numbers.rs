@@ -1,8 +1,8 @@
 //! The number parsers never panic, and agree with the standard library where both have a say.
 #![no_main]
 
-use destination_motherduck::decode::changes::{Coerced};
-use destination_motherduck::decode::{number};
+use destination_motherduck::decode::changes::Coerced;
+use destination_motherduck::decode::number;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (number::boolean(text), number::float::<f32>(text), number::decimal(text, 38, 9));
