@@ -217,6 +217,13 @@ fn cdc_keeps_the_previous_value_with_its_entries() {
 }
 
 #[test]
+fn a_zoned_time_keeps_its_offset_on_every_target() {
+    let destination = native();
+    destination.sync(&[stream(array(object(&[("at", json!("timetz"))])))], &rows(&[r#"[{"at":"10:00:00+02"}]"#]));
+    assert_eq!(destination.column("items", r#"v[1]."at"::VARCHAR"#), ["10:00:00+02"]);
+}
+
+#[test]
 fn every_item_lands_in_its_own_row() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut item = |n: usize| match random.u8(..4) {
