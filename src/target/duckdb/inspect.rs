@@ -77,11 +77,14 @@ impl Connection {
                 name: column.unwrap_or_default(),
                 column_type: ColumnType::from_database(&column_type.unwrap_or_default()),
                 comment,
-                default: default.map(|expression| match definition.contains("GENERATED ALWAYS AS") {
-                    true if !definition.contains(&format!("DEFAULT({expression})")) => {
-                        ColumnDefault::Generated(expression)
+                // DuckLake reports NULL as a default, but refuses to be given one for a nested type.
+                default: default.filter(|expression| expression != "NULL").map(|expression| {
+                    match definition.contains("GENERATED ALWAYS AS") {
+                        true if !definition.contains(&format!("DEFAULT({expression})")) => {
+                            ColumnDefault::Generated(expression)
+                        }
+                        _ => ColumnDefault::Value(expression),
                     }
-                    _ => ColumnDefault::Value(expression),
                 }),
             });
         }
