@@ -189,6 +189,18 @@ fn a_key_or_cursor_that_becomes_text_goes_on_matching_and_ordering() {
 }
 
 #[test]
+fn a_key_that_an_older_version_nulled_matches_once_it_fits() {
+    let destination = Destination::new();
+    let (stream, sent) = (items("items").field("id", "timestamptz"), "Sun, 01 Mar 2026 11:00:00 +0200");
+    destination.sync(std::slice::from_ref(&stream), &[item("items", "unread", 1, "old")]);
+    destination.execute(&format!("UPDATE items SET _airbyte_meta = replace(_airbyte_meta, 'unread', '{sent}')"));
+
+    destination.sync(&[stream.dedup(&["id"])], &[item("items", sent, 1, "new")]);
+
+    assert_eq!(labels(&destination, "items"), "new");
+}
+
+#[test]
 fn a_backfill_refuses_what_input_would() {
     let destination = Destination::new();
     let stream = items("items").field("head", json!({"properties": {"on": json_schema("date")}})).key(&["id"]);

@@ -87,10 +87,12 @@ impl SchemaChange<'_> {
         let old_field = self.old_fields.iter().rfind(|old| old.column == column.name);
 
         let is_in_parent = column.parents(self.fields).iter().any(|(parent, _)| table.column(parent).is_some());
-        let is_unsorted = field.is_key && !was_key && column.column_type == ColumnType::Json;
+        // JSON has its members in the source's order, and version 0.1 read fewer spellings of a date.
+        let may_differ = column.column_type == ColumnType::Json || column.column_type.is_temporal();
+        let is_new_key = field.is_key && !was_key;
         let has_new_format = (field.format.as_ref())
             .is_some_and(|format| old_field.is_some_and(|old| old.format.as_ref() != Some(&format.text)));
-        (is_in_parent && !was_in_use) || is_unsorted || has_new_format
+        (is_in_parent && !was_in_use) || (is_new_key && may_differ) || has_new_format
     }
 }
 
