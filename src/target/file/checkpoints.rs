@@ -56,6 +56,8 @@ impl CheckpointPolicy {
             self.bytes += rows.bytes();
             if self.touched.insert(table.name.key()) {
                 self.columns += stored_columns(table);
+                // The table's last block is read, and a new one is written.
+                self.cached_bytes += 2 * sizing.block_bytes;
                 self.to_join.extend((rows.bytes() < sizing.block_bytes).then(|| table.name.key()));
             }
         }
