@@ -62,7 +62,8 @@ impl Storage {
     /// No other transaction may be under way.
     pub fn commit_and_checkpoint(&mut self, connection: &Connection, sizing: &Sizing) -> Result<()> {
         let file = &self.attachment;
-        // This asks DuckDB to checkpoint in place of writing the WAL. If it does not, the rows are written twice.
+        // This asks DuckDB to checkpoint in place of writing the WAL, so that a crash leaves no ALTER in it
+        // for other programs to fail on. The connector itself can replay one, and so does not depend on this.
         file.execute("SET checkpoint_threshold = '0B'; SET auto_checkpoint_skip_wal_threshold = 0")?;
         let outcome = connection.execute("COMMIT");
         // An error now must not pass for a failed commit. One that matters fails the next transaction too.
