@@ -130,6 +130,7 @@ impl<'a> Trial<'a> {
 
         let input = job.input(&self.progress, self.global_states);
         let mut running = self.destination.start(&job.catalog());
+        self.destination.unset_env("FAILPOINTS");
         let pid = Pid::from_raw(running.pid() as i32).unwrap();
         let is_sending = AtomicBool::new(true);
         thread::scope(|scope| {
