@@ -79,9 +79,7 @@ fn has_row_group_of(rows: u32) -> String {
 #[test]
 fn a_kill_on_either_side_of_every_step_loses_nothing() {
     let is_lake = Target::from_env() == Target::DuckLake;
-    let points = KILL_POINTS
-        .into_iter()
-        .filter(|point| !(is_lake && ["before_checkpoint", "during_compaction"].contains(point)));
+    let points = KILL_POINTS.into_iter().filter(|point| !(is_lake && *point == "during_compaction"));
     for_each_in_parallel(points, |point| {
         for passes in 0.. {
             let mut trial = Trial::new(&SMALL, false);

@@ -1,4 +1,6 @@
 //! The statements that keep a history table: work out the new versions' periods, end the current ones, add the new.
+//!
+//! They use joins, since DuckDB plans `EXISTS` with `IS NOT DISTINCT FROM` as a cross product.
 
 use super::merge::originals;
 use super::{Sql, identifier, instant, join};
@@ -33,14 +35,13 @@ impl Sql {
 
     /// Ends the current version of each key that the source lacks.
     pub fn end_absent_versions(&self, update: &HistoryUpdate) -> String {
+        let (history, key) = (self.table(&update.history.name), update.key());
         format!(
-            "UPDATE {} AS version SET {VALID_TO} = greatest({VALID_FROM}, {}) WHERE {VALID_TO} IS NULL AND NOT EXISTS \
-             (FROM (SELECT {} AS key FROM {} AS present) AS present WHERE present.key IS NOT DISTINCT FROM {})",
-            self.table(&update.history.name),
+            "UPDATE {history} SET {VALID_TO} = greatest({VALID_FROM}, {}) WHERE {VALID_TO} IS NULL AND {RAW_ID} IN (\
+             SELECT raw_id FROM (SELECT {key} AS key, {RAW_ID} AS raw_id FROM {history} AS version WHERE {VALID_TO} IS NULL) AS held \
+             ANTI JOIN (SELECT {key} AS key FROM {} AS version) AS present ON present.key IS NOT DISTINCT FROM held.key)",
             instant(update.run.started_at_millis()),
-            update.key_of("present"),
             self.table(&update.source.name),
-            update.key_of("version"),
         )
     }
 
@@ -55,10 +56,19 @@ impl Sql {
     /// | `changed` | Those that differ from the one before |
     fn periods(&self, update: &HistoryUpdate) -> String {
         let (history, source) = (self.table(&update.history.name), self.table(&update.source.name));
-        let (key, digest) = (update.key_of("version"), update.digest());
+        let (key, digest) = (update.key(), update.digest());
         let same = |column: &String| format!("version.{0} IS NOT DISTINCT FROM source.{0}", identifier(column));
         let same_key = join(update.key.iter().map(same), " AND ");
         let same_cursor = update.cursor.as_ref().map_or("false".to_owned(), same);
+        let not_resent = match update.cursor {
+            // A row may really have gone back to earlier values.
+            None => "FROM incoming",
+            Some(_) => {
+                "FROM (SELECT *, place < max(place) OVER (PARTITION BY key) AS is_superseded FROM incoming) AS version \
+                 ANTI JOIN held ON held.key IS NOT DISTINCT FROM version.key \
+                   AND held.digest = CASE WHEN is_superseded THEN version.digest END"
+            }
+        };
         format!(
             "WITH incoming AS (\
                SELECT {key} AS key, {RAW_ID} AS raw_id, {place} AS place, {start} AS start, \
@@ -77,9 +87,7 @@ impl Sql {
              latest AS (\
                SELECT {key} AS key, max(coalesce({VALID_TO}, {VALID_FROM})) AS moment FROM {history} AS version \
                SEMI JOIN {source} AS source ON {same_key} GROUP BY 1), \
-             not_resent AS (\
-               FROM incoming QUALIFY place = max(place) OVER (PARTITION BY key) OR NOT ({has_cursor} AND EXISTS \
-                 (FROM held WHERE held.key IS NOT DISTINCT FROM incoming.key AND held.digest = incoming.digest))), \
+             not_resent AS ({not_resent}), \
              changed AS (\
                SELECT version.* FROM not_resent AS version LEFT JOIN current ON current.key IS NOT DISTINCT FROM version.key \
                QUALIFY version.digest IS DISTINCT FROM \
@@ -95,24 +103,23 @@ impl Sql {
             place = update.place(),
             start = update.start(),
             is_deletion = update.is_deletion(),
-            has_cursor = update.cursor.is_some(),
         )
     }
 }
 
-/// Expressions on a row of the source or of the history, which unless said is called `version`.
+/// Expressions on a row of the source or of the history, which is called `version`.
 impl HistoryUpdate {
     /// The key as it was sent. A row that can match no other has its raw id in it.
-    fn key_of(&self, alias: &str) -> String {
+    fn key(&self) -> String {
         if self.key.is_empty() {
             return "true".to_owned();
         }
-        let columns = join(self.key.iter().map(|column| format!("{alias}.{}", identifier(column))), ", ");
-        let all_null = join(self.key.iter().map(|column| format!("{alias}.{} IS NULL", identifier(column))), " AND ");
-        let originals = originals(alias, &self.key_labels);
+        let columns = join(self.key.iter().map(|column| format!("version.{}", identifier(column))), ", ");
+        let all_null = join(self.key.iter().map(|column| format!("version.{} IS NULL", identifier(column))), " AND ");
+        let originals = originals("version", &self.key_labels);
         format!(
             "row({columns}, {originals}, CASE WHEN list_contains({originals}, '') OR ({all_null} AND len({originals}) = 0) \
-             THEN {alias}.{RAW_ID} END)"
+             THEN version.{RAW_ID} END)"
         )
     }
 
