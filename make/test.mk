@@ -17,7 +17,7 @@ KILLS ?= 100
 
 # MotherDuck's route through the connector, with an attached local file in place of the service.
 test-stand-in: $(LIBRARY)
-	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: sync_command::states:: model::)
+	TEST_TARGET=stand-in $(WITH_LIBRARY) $(INTEGRATION_TESTS) $(or $(ONLY),syncs:: analysts:: sync_command::states:: model::)
 
 # $(call on_lake,KIND,FILTERS) gives that kind of lake to the tests that run on any target.
 on_lake = PATH="$(dir $(WEED)):$$PATH" scripts/with-lake-servers.sh env TEST_TARGET=ducklake TEST_LAKE=$1 \
