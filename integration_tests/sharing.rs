@@ -123,3 +123,18 @@ fn acknowledged_append_rows_become_visible_while_the_source_lingers() {
     destination.sync(&streams(), &[]);
     assert_labels(&destination, [("append", "a"), ("dedup", "a")]);
 }
+
+#[test]
+fn a_column_that_is_added_while_the_source_is_slow_keeps_its_values() {
+    let destination = Destination::local();
+    destination.sync(&streams(), &round(1, "old"));
+    let mut running = destination.start_and_await_states(&streams(), &round(1, "new"), 1);
+
+    let statements = "ALTER TABLE dedup ADD COLUMN note VARCHAR; UPDATE dedup SET note = 'mine'";
+    destination.connect_when_free().execute_batch(statements).unwrap();
+    running.send(&round(2, "added"));
+    running.finish().assert_success();
+
+    assert_eq!(destination.column("dedup", "label"), ["new", "added"]);
+    assert_eq!(destination.column("dedup", "note"), [json!("mine"), Value::Null]);
+}

@@ -152,7 +152,7 @@ impl Conversion {
 
 impl Merge {
     /// The columns that the user added, whose values pass from a row to the one that replaces it.
-    pub fn user_columns(&self) -> Vec<&str> {
+    pub fn user_columns(&self, table: &Table) -> Vec<String> {
         let written = self.rows.columns.iter().map(|column| &column.name);
         let known: HashSet<_> =
             written.chain(self.entry.fields.iter().map(|field| &field.column)).map(|name| fold(name)).collect();
@@ -161,7 +161,7 @@ impl Merge {
                 && ![WHOLE_RECORD, EXTRA].contains(&&*column.name)
                 && !column.is_generated()
         };
-        self.table.columns().filter(is_users).map(|column| column.name.as_str()).collect()
+        table.columns().filter(is_users).map(|column| column.name.clone()).collect()
     }
 }
 

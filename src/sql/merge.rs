@@ -12,6 +12,9 @@ use crate::plan::mode::Dedup;
 use crate::schema::metadata::{EXTRACTED_AT, META, RAW_ID, ROW_HANDLE};
 use crate::schema::table::{Table, TableColumn, TableName};
 
+/// The last column of a lookup: how many the table has by now.
+const COLUMN_COUNT: &str = "_airbyte_column_count";
+
 /// Incoming rows whose keys have a NULL, and what it takes to find their like.
 pub struct NullKeys<'a> {
     pub relation: &'a str,
@@ -108,11 +111,14 @@ impl Sql {
 
     /// What follows `SELECT` in a lookup.
     fn stored_rows(&self, table: &Table, dedup: &Dedup, columns: &[TableColumn]) -> String {
+        let name = self.table(&table.name);
+        // A constant, from the type `STRUCT(BOOLEAN, BOOLEAN, …)`. It reads no row, and saves a statement.
+        let a_flag_per_column = format!("(SELECT row(*COLUMNS(*)) FROM (SELECT COLUMNS(*) IS NULL FROM {name}))");
         format!(
-            "{} AS {ROW_HANDLE}, {} FROM {} AS stored",
+            "{} AS {ROW_HANDLE}, {}, len(string_split(typeof({a_flag_per_column}), ',')) AS {COLUMN_COUNT} \
+             FROM {name} AS stored",
             handle(table, dedup),
-            to_batch(columns),
-            self.table(&table.name)
+            to_batch(columns)
         )
     }
 }

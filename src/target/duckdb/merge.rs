@@ -1,6 +1,7 @@
 //! Runs a merge. Usually that takes three statements: a lookup, a `DELETE` and an `INSERT`.
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 
 use super::connection::Connection;
 use crate::error::Result;
@@ -17,7 +18,8 @@ impl Connection {
         let Merge { table, rows, dedup, tombstones, .. } = merge;
         let merger = Merger::new(merge)?;
         let [stored, deleted] = self.look_up_all(merge, &merger)?;
-        let user_columns = merge.user_columns();
+        let user_columns = self.user_columns(merge, &stored)?;
+        let user_columns: Vec<&str> = user_columns.iter().map(String::as_str).collect();
         let resolution = merger.resolve(&stored, &deleted, !user_columns.is_empty())?;
 
         let delete_replaced = || self.delete(table, dedup, resolution.replaced_rows.clone());
@@ -43,6 +45,16 @@ impl Connection {
         }
         self.insert(versions, &merge.rows.columns, resolution.winners)?;
         Ok(RowCounts::default())
+    }
+
+    /// A user may have added one since the sync began, which the lookup of `stored` then shows.
+    fn user_columns(&self, merge: &Merge, stored: &[RecordBatch]) -> Result<Vec<String>> {
+        let counts = stored.first().and_then(|rows| rows.columns().last()?.as_primitive_opt::<Int64Type>());
+        if counts.is_none_or(|counts| counts.value(0) == merge.table.columns().count() as i64) {
+            return Ok(merge.user_columns(&merge.table));
+        }
+        let snapshot = self.read_tables()?;
+        Ok(merge.user_columns(snapshot.table(&merge.table.name).unwrap_or(&merge.table)))
     }
 
     /// In the table, and in the tombstones.
