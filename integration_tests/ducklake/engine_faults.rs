@@ -32,7 +32,7 @@ fn two_types_do_not_survive_parquet() {
 
 #[test]
 #[ignore = "needs make test-ducklake"]
-fn placeholders_are_replaced_in_statistics_and_in_inlined_rows() {
+fn placeholders_are_replaced_in_filters_and_in_inlined_rows() {
     let destination = local_lake();
     destination.execute(
         "CREATE TABLE stored AS FROM (VALUES ('b'), ('{SNAPSHOT_ID}')) AS keys(key);
@@ -41,6 +41,6 @@ fn placeholders_are_replaced_in_statistics_and_in_inlined_rows() {
          INSERT INTO inlined VALUES ('{SNAPSHOT_ID}')",
     );
 
-    assert_eq!(destination.values("SELECT count(*) FROM stored WHERE key = 'b'"), [0]);
+    assert!(destination.values("FROM stored WHERE key = '{SNAPSHOT_ID}'").is_empty());
     assert_ne!(destination.values("FROM inlined"), ["{SNAPSHOT_ID}"]);
 }
