@@ -112,10 +112,11 @@ impl Table {
     fn recover(&mut self, next: &Delivery) -> Vec<Delivery> {
         let is_superseded = |left: &Delivery| next.replacement.is_some_and(|next| next.supersedes(left));
         for left in self.leftovers.iter().filter(|left| !is_superseded(left)) {
-            let is_merged_elsewhere = left.deduplicates
-                && (left.replacement != next.replacement || (left.replacement.is_some() && left.rule() != next.rule()));
-            let mixes_generations = next.replacement.is_some() && left.stream.generation != next.stream.generation;
-            self.is_in_doubt |= is_merged_elsewhere || mixes_generations;
+            let is_merged_elsewhere = left.deduplicates && left.replacement != next.replacement;
+            // Staged rows go by the rule and the generation of the replacement that took them over.
+            let is_relabelled = next.replacement.is_some()
+                && (left.rule(), left.stream.generation) != (next.rule(), next.stream.generation);
+            self.is_in_doubt |= is_merged_elsewhere || is_relabelled;
         }
         let is_continued = |left: &Delivery| {
             (left.replacement, left.rule(), left.has_history) == (next.replacement, next.rule(), next.has_history)
