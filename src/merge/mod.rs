@@ -130,7 +130,7 @@ impl<'a> Merger<'a> {
                 Some(slot) => {
                     *(if slot.stored.is_some() { &mut counts.updated } else { &mut counts.inserted }) += 1;
                     let replaced = slot.replaced();
-                    is_plain = !inheritance.has_any(version) && !(has_user_columns && replaced.is_some());
+                    is_plain = !(inheritance.has_any(version) || (has_user_columns && replaced.is_some()));
                     heirs.extend((!is_plain).then_some((version, replaced)));
                 }
             }
