@@ -118,7 +118,9 @@ fn a_replacement_adds_what_changed_and_ends_what_is_absent() {
             refresh(dated("refresh_dedup"), generation),
         ]
     };
-    let deliveries: [(&[(u8, u8, &str)], &str); 4] = [
+    /// A key, a day and a label.
+    type Sent = (u8, u8, &'static str);
+    let deliveries: [(&[Sent], &str); 4] = [
         (&[(1, 1, "a"), (2, 1, "b"), (3, 1, "c")], "a 1-, b 1-, c 1-"),
         (&[(1, 1, "a"), (2, 2, "d"), (2, 3, "e"), (2, 1, "stale")], "a 1-, b 1-2, d 2-3, e 3-, c 1-later"),
         (&[(1, 1, "a"), (2, 2, "d"), (2, 3, "e"), (3, 1, "c")], "a 1-, b 1-2, d 2-3, e 3-, c 1-later, c later-"),
