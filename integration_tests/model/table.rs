@@ -93,6 +93,8 @@ impl Table {
         }
         let is_missed = old_rows > 0 || has_resumed_rows || !delivery.rows.is_empty();
         self.has_copies |= replacement != Replacement::ByMode;
+        // A hard deletion need not outlive its sync, and one that waits through a further sync may not.
+        self.is_in_doubt |= self.leftovers.iter().any(Delivery::deletes_rows);
         if replacement != Replacement::ByMode && !delivery.rows.is_empty() {
             self.leftovers.push(delivery);
         }
@@ -232,6 +234,10 @@ impl Replacement {
 impl Delivery {
     fn rule(&self) -> Option<(&[&str], Option<&str>, bool)> {
         self.deduplicates.then_some((self.stream.key, self.stream.cursor, self.soft_deletes))
+    }
+
+    fn deletes_rows(&self) -> bool {
+        self.deduplicates && !self.soft_deletes && self.rows.iter().any(|row| row.is_deletion)
     }
 
     fn new(sync: &Sync, stream: &Configured) -> Self {
