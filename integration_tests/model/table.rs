@@ -133,8 +133,11 @@ impl Table {
     fn replaced(&self, replacement: Replacement, delivery: &Delivery) -> Self {
         let mut table = Self { is_incremental: false, has_copies: false, ..self.clone() };
         let mut resumed = std::mem::take(&mut table.leftovers);
-        resumed.retain(|left| !replacement.supersedes(left));
         table.rows.retain(|row| replacement.keeps(row));
+        // A killed merge may already have replaced rows that would be kept.
+        let may_have_merged = |left: &Delivery| left.is_partly_written && left.deduplicates && !left.rows.is_empty();
+        table.is_in_doubt |= !table.rows.is_empty() && resumed.iter().any(may_have_merged);
+        resumed.retain(|left| !replacement.supersedes(left));
         table.is_in_doubt &= replacement != Replacement::ByMode;
         if table.rows.is_empty() {
             table.columns.clear();
