@@ -138,3 +138,35 @@ fn a_column_that_is_added_while_the_source_is_slow_keeps_its_values() {
     assert_eq!(destination.column("dedup", "label"), ["new", "added"]);
     assert_eq!(destination.column("dedup", "note"), [json!("mine"), Value::Null]);
 }
+
+#[test]
+fn a_reader_at_the_start_fails_nothing_while_input_goes_on() {
+    let destination = Destination::local().with_config("lock_timeout_seconds", 1);
+    store_old_rows(&destination, &streams());
+    let reader = destination.read_when_free();
+
+    let mut running = destination.start(&streams());
+    // More than a pipe holds, so that the sync must read it.
+    let filler = vec![log("INFO", &"x".repeat(100_000)); 50];
+    running.send(&[round(1, "a"), filler].concat());
+    thread::sleep(Duration::from_millis(2500));
+    assert!(running.send(&round(2, "b")), "the sync has ended");
+    assert_eq!(running.states_so_far(), 0);
+
+    drop(reader);
+    assert_eq!([running.wait_for_state()["id"].take(), running.wait_for_state()["id"].take()], [1, 2]);
+    running.finish().assert_success();
+    assert_labels(&destination, [("append", "a b old"), ("dedup", "a b old")]);
+}
+
+#[test]
+fn a_reader_at_the_start_fails_a_sync_that_can_buffer_no_more() {
+    let destination = Destination::local().with_config("lock_timeout_seconds", 1);
+    store_old_rows(&destination, &streams());
+    let _reader = destination.read_when_free();
+
+    let mut running = destination.start(&streams());
+    assert!(!running.send(&vec![log("INFO", &"x".repeat(1 << 20)); 40]), "all of it was buffered");
+
+    running.wait().assert_failure("transient_error", &["lock_timeout_seconds"]);
+}

@@ -115,9 +115,8 @@ impl Table {
         let is_superseded = |left: &Delivery| next.replacement.is_some_and(|next| next.supersedes(left));
         for left in self.leftovers.iter().filter(|left| !is_superseded(left)) {
             let is_merged_elsewhere = left.deduplicates && left.replacement != next.replacement;
-            // Staged rows go by the rule and the generation of the replacement that took them over.
-            let is_relabelled = next.replacement.is_some()
-                && (left.rule(), left.stream.generation) != (next.rule(), next.stream.generation);
+            // Staged rows go by the rule of the replacement that took them over.
+            let is_relabelled = next.replacement.is_some() && left.rule() != next.rule();
             self.is_in_doubt |= is_merged_elsewhere || is_relabelled;
         }
         let is_continued = |left: &Delivery| {

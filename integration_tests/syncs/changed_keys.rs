@@ -158,7 +158,6 @@ fn a_change_that_would_unmatch_keys_asks_for_a_refresh_which_then_works() {
         let run = destination.write(&[items("other"), changed.clone()], &[row("new")]);
 
         run.assert_failure("config_error", &["items", field, "efresh"]);
-        assert_eq!(destination.tables(), ["main.items"]);
         assert_eq!(destination.columns("items"), columns);
         assert_eq!(labels(&destination, "items"), "old");
 

@@ -122,7 +122,7 @@ fn deletions_of_a_recovery_that_failed_halfway_keep_their_own_key() {
 #[test]
 fn an_index_that_fails_on_a_value_does_not_quote_it() {
     for index in ["INDEX", "UNIQUE INDEX"] {
-        for expression in ["strptime(label, '%Y')", "timezone(label, now)"] {
+        for expression in ["strptime(label, '%Y')", "timezone(label, now)", "regexp_matches('a', '(' || label)"] {
             let destination = Destination::local();
             destination.execute(&format!(
                 "CREATE TABLE orders (label VARCHAR, now TIMESTAMP DEFAULT '2024-03-01'); \
@@ -149,4 +149,29 @@ fn appended_rows_that_a_constraint_refused_arrive_once_it_is_dropped() {
 
     assert_eq!(destination.column("strict", "id"), [0, 1, 2]);
     assert_nothing_waits(&destination);
+}
+
+#[test]
+fn a_stream_that_its_table_cannot_take_fails_alone() {
+    let destination = Destination::new();
+    store_old_rows(&destination, &three_streams());
+    let mut streams = three_streams();
+    streams[1] = deduped("strict").field("id", "object");
+    let messages = for_each(&streams, |name| [item(name, 2, 1, "new"), state(name, 1)]);
+
+    let run = destination.write(&streams, &messages);
+
+    run.assert_failure("config_error", &["\"strict\"", "primary key"]);
+    assert_eq!(run.checkpoints(), [1, 1]);
+    assert_labels(&destination, [("before", "new old"), ("strict", "old"), ("after", "new old")]);
+    destination.sync(&three_streams(), &messages);
+    assert_eq!(labels(&destination, "strict"), "new old");
+}
+
+#[test]
+fn a_sync_whose_streams_are_all_refused_fails_without_waiting_for_input() {
+    let destination = Destination::new();
+    destination.execute("CREATE VIEW ledger AS SELECT 1 AS id");
+
+    destination.start(&[items("ledger")]).wait().assert_failure("config_error", &["ledger", "view"]);
 }

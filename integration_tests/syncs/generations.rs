@@ -84,6 +84,38 @@ fn a_refresh_without_complete_acknowledges_its_rows_and_resumes_with_them() {
     assert_nothing_waits(&destination);
 }
 
+/// Generation 3 has staged the rows of generation 2 beside its own, and neither was finished.
+fn after_two_failed_refreshes() -> Destination {
+    let destination = with_old_rows();
+    for generation in [2, 3] {
+        destination.write(&both_modes(generation, 2), &delivery(generation, &format!("g{generation}"))).failure();
+    }
+    destination
+}
+
+#[test]
+fn staged_rows_are_kept_or_dropped_by_their_own_generation() {
+    for (generation, minimum, expected) in [(2, 2, "g2 new"), (4, 3, "g3 new"), (4, 2, "g2 g3 new"), (4, 4, "new")] {
+        let destination = after_two_failed_refreshes();
+
+        destination.sync(&both_modes(generation, minimum), &completed(delivery(9, "new")));
+
+        assert_both_hold(&destination, expected);
+        assert_nothing_waits(&destination);
+    }
+}
+
+#[test]
+fn an_unfinished_refresh_drops_no_staged_generation() {
+    let destination = after_two_failed_refreshes();
+    destination.write(&both_modes(4, 3), &delivery(4, "g4")).failure();
+
+    destination.sync(&both_modes(4, 0), &[]);
+
+    assert_both_hold(&destination, "g2 g3 g4 old");
+    assert_nothing_waits(&destination);
+}
+
 #[test]
 fn a_retry_without_records_keeps_what_the_earlier_attempt_delivered() {
     let destination = with_old_rows();

@@ -236,3 +236,15 @@ fn bookkeeping_of_a_newer_format_is_refused_and_left_alone() {
     assert_eq!(labels(&destination, "items"), "old");
     assert_eq!(destination.values(version), [99]);
 }
+
+#[test]
+fn an_emptied_format_table_is_filled_again() {
+    let destination = Destination::new();
+    store_old_rows(&destination, &[items("items")]);
+    destination.execute("DELETE FROM airbyte_internal._airbyte_format");
+
+    destination.sync(&[items("items")], &[item("items", 1, 1, "new")]);
+
+    assert_eq!(labels(&destination, "items"), "new old");
+    assert_eq!(destination.values("SELECT version FROM airbyte_internal._airbyte_format"), [2]);
+}

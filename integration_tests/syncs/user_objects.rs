@@ -168,7 +168,7 @@ fn a_table_that_the_user_made_can_be_appended_to_and_merged_into() {
 }
 
 #[test]
-fn a_view_or_a_foreign_table_in_the_way_is_refused_before_anything_is_written() {
+fn a_view_or_a_foreign_table_in_the_way_is_left_alone_and_fails_only_its_stream() {
     let cases = [
         ("VIEW", items("ledger")),
         ("VIEW", items("ledger").overwrite()),
@@ -178,14 +178,17 @@ fn a_view_or_a_foreign_table_in_the_way_is_refused_before_anything_is_written() 
     for (kind, stream) in cases {
         let destination = Destination::new();
         destination.execute(&format!("CREATE {kind} Ledger AS SELECT 'mine' AS label"));
-        let tables = destination.all_tables();
         let streams = [items("other"), stream];
 
         let messages = for_each(&streams, |name| [item(name, 1, 1, "new"), complete(name)]);
         let run = destination.write(&streams, &messages);
 
         run.assert_failure("config_error", &["edger"]);
-        assert_eq!(destination.all_tables(), tables);
         assert_eq!(destination.query("FROM ledger"), [json!({"label": "mine"})]);
+        assert_eq!(labels(&destination, "other"), "new");
+
+        destination.execute(&format!("DROP {kind} Ledger"));
+        destination.sync(&streams, &messages);
+        assert_eq!(labels(&destination, "ledger"), "new");
     }
 }

@@ -1,10 +1,11 @@
 //! `write`: loads the messages on stdin, and echoes their states on stdout.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 
 use super::SyncFiles;
 use crate::error::{Error, Result};
+use crate::protocol::lines::BlockReader;
 use crate::protocol::output;
 use crate::sync::progress::Progress;
 use crate::sync::{self, Caller};
@@ -22,14 +23,23 @@ pub fn run(files: &SyncFiles) -> Result<()> {
             "Standard input is a terminal. Pipe a source's output into this command, or press Ctrl-C to stop.",
         );
     }
-    sync::run(&config, &streams, &mut StandardStreams, &Progress::start("preparing tables"))
+    let stdin = BlockReader::new(io::stdin().as_fd().try_clone_to_owned().map_err(Error::bug)?);
+    sync::run(&config, &streams, &mut StandardStreams { stdin: Some(stdin) }, &Progress::start("preparing tables"))
 }
 
-struct StandardStreams;
+struct StandardStreams {
+    /// Until the sync opens it.
+    stdin: Option<BlockReader>,
+}
 
 impl Caller for StandardStreams {
-    fn open_input(&mut self) -> Result<OwnedFd> {
-        io::stdin().as_fd().try_clone_to_owned().map_err(Error::bug)
+    fn read_ahead(&mut self) -> Result<bool> {
+        output::check_open().and_then(|()| shutdown::check())?;
+        self.stdin.as_mut().map_or(Ok(false), BlockReader::read_ahead)
+    }
+
+    fn open_input(&mut self) -> Result<BlockReader> {
+        self.stdin.take().ok_or_else(|| Error::bug("standard input was opened twice"))
     }
 
     fn acknowledge(&mut self, state: &str) {

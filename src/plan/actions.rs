@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::StreamPlan;
 use super::bookkeeping::{INTERNAL_SCHEMA, Pending, STAGING_PREFIX, StreamEntry};
-use super::leftovers::{Leftover, Store};
+use super::leftovers::{Leftover, Store, TableRows};
 use super::mode::{Dedup, WriteMode};
 use super::steps::{Merge, Step};
 use crate::config::DeletionMode;
@@ -120,7 +120,7 @@ impl StreamPlan {
     pub fn all_leftovers(&self, footprint: &Footprint) -> Vec<Leftover> {
         let exists = |leftover: &&Leftover| match &leftover.store {
             Store::Journal(_) => true,
-            Store::Table(table, _) => {
+            Store::Table(TableRows { table, .. }) => {
                 footprint.entry.pending.iter().flat_map(Pending::tables).any(|name| name == table)
             }
         };
@@ -289,26 +289,28 @@ impl Builder<'_> {
         }
     }
 
-    /// Removes a store whose rows have all been written.
+    /// Removes leftovers that have all been written.
     fn discard(&mut self, store: &Store) {
-        self.steps.push(match store {
-            Store::Journal(_) => Step::Trim(store.clone(), None),
-            Store::Table(table, _) => Step::Drop(table.clone()),
-        });
         self.footprint.has_journal_rows &= *store != self.plan.journal();
-        if let Store::Table(table, _) = store {
-            for pending in &mut Arc::make_mut(&mut self.footprint.entry).pending {
-                pending.staging.take_if(|name| name == table);
-                if pending.unmerged.take_if(|name| name == table).is_some() {
-                    pending.tombstone_rule = None;
-                }
+        match store {
+            Store::Table(TableRows { table, generations: None, .. }) => self.drop_table(table),
+            _ => self.steps.push(Step::Trim(store.clone(), None)),
+        }
+    }
+
+    fn drop_table(&mut self, table: &TableName) {
+        self.steps.push(Step::Drop(table.clone()));
+        for pending in &mut Arc::make_mut(&mut self.footprint.entry).pending {
+            pending.staging.take_if(|name| name == table);
+            if pending.unmerged.take_if(|name| name == table).is_some() {
+                pending.tombstone_rule = None;
             }
         }
     }
 
     fn drop_tombstones(&mut self) {
         if let Some(table) = self.footprint.pending().unmerged.clone() {
-            self.discard(&Store::Table(table, None));
+            self.drop_table(&table);
         }
     }
 

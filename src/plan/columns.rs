@@ -122,7 +122,7 @@ impl ColumnMapping {
         let (label, stream, preferred) = (field.label(), &config.id, field.preferred_type());
         if has_rows && field.is_key && !evolution::keeps_keys_matching(stored, &evolved) {
             return Err(Error::config(format!(
-                "Field \"{label}\" is the primary key of stream {stream}. Its column would change from {stored} to \
+                "Field \"{label}\" is its primary key. That column would change from {stored} to \
                  {evolved}, and stored keys would no longer match new ones. Refresh the stream and remove its \
                  records, or keep the old type with column_types."
             )));

@@ -1,5 +1,7 @@
 //! What a sync does with the rows that earlier ones acknowledged but did not get into the table.
 
+use std::ops::RangeInclusive;
+
 use super::bookkeeping::{Pending, StreamEntry};
 use super::mode::{Dedup, Replace};
 use super::snapshot::Snapshot;
@@ -18,8 +20,17 @@ pub struct Leftover {
 pub enum Store {
     /// By the id of their [`Pending`].
     Journal(String),
-    /// The rows after this raw id, or all of them.
-    Table(TableName, Option<String>),
+    Table(TableRows),
+}
+
+/// The rows of a table that wait to be replayed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TableRows {
+    pub table: TableName,
+    /// Rows up to this raw id are copies of the stream's own.
+    pub after: Option<String>,
+    /// Set if it may hold other generations too. Those stay until a replacement commits.
+    pub generations: Option<RangeInclusive<i64>>,
 }
 
 /// A stream's earlier [`Pending`]s, sorted by what becomes of them.
@@ -44,16 +55,21 @@ enum Fate {
 }
 
 fn fate(staged: Option<Replace>, staged_generation: Option<i64>, current: Option<Replace>) -> Fate {
+    let held = held_generations(staged, staged_generation);
     match (staged, current) {
         (Some(Replace::ByMode), _) => Fate::Discard,
         (_, Some(Replace::ByMode)) => Fate::Supersede,
-        (_, Some(Replace::ByGeneration { minimum, current }))
-            if !(minimum..=current).contains(&staged_generation.unwrap_or(0)) =>
-        {
+        (_, Some(Replace::ByGeneration { minimum, current })) if *held.end() < minimum || current < *held.start() => {
             Fate::Supersede
         }
         _ => Fate::Replay,
     }
+}
+
+/// A refresh stages the leftovers of every generation that it keeps, besides its own rows.
+fn held_generations(staged: Option<Replace>, generation: Option<i64>) -> RangeInclusive<i64> {
+    let own = generation.unwrap_or(0);
+    staged.and_then(Replace::kept_generations).unwrap_or(own..=own)
 }
 
 impl<'a> Recovery<'a> {
@@ -105,15 +121,20 @@ impl<'a> Recovery<'a> {
                         columns,
                         dedup: rule.or(pending.dedup.clone()),
                     };
+                    let held = held_generations(pending.replace, pending.generation);
+                    let is_kept = |generation| config.kept_generations().is_none_or(|kept| kept.contains(generation));
+                    let generations =
+                        config.kept_generations().filter(|_| !is_kept(held.start()) || !is_kept(held.end()));
                     for (table, after, rule) in
                         [(staging, pending.copied_through.clone(), None), (unmerged, None, tombstone_rule.clone())]
                     {
                         let Some(table) = table else { continue };
-                        let store = Store::Table(table.name.clone(), after);
+                        let store =
+                            Store::Table(TableRows { table: name(table), after, generations: generations.clone() });
                         recovery.leftovers.insert(place, leftover(store, table.columns().cloned().collect(), rule));
                         owners.insert(place, pending);
                     }
-                    if snapshot.journal_rows.contains_key(&pending.id) {
+                    if snapshot.journal_rows.contains_key(&pending.id) && is_kept(held.end()) {
                         recovery.leftovers.push(leftover(
                             Store::Journal(pending.id.clone()),
                             pending.journal_columns(),
@@ -160,6 +181,8 @@ mod tests {
             (refresh(5, 5), Some(5), refresh(5, 5), Replay),
             (refresh(5, 5), Some(5), refresh(6, 6), Supersede),
             (refresh(5, 5), Some(5), refresh(5, 6), Replay),
+            (refresh(4, 5), Some(5), refresh(4, 4), Replay),
+            (refresh(4, 5), Some(5), refresh(3, 3), Supersede),
             (refresh(5, 5), Some(5), dedup, Replay),
             (refresh(5, 5), Some(5), overwrite, Supersede),
             (overwrite, None, overwrite, Discard),

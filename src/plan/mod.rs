@@ -51,7 +51,9 @@ impl Plan {
         let run = RunId::after(snapshot.entries.iter().map(|(run, _)| *run).max());
         let streams = (configs.iter().zip(placement::place(configs, snapshot)).enumerate())
             .map(|(index, (config, placement))| {
-                StreamPlan::new(config, placement, snapshot, run, format!("{}_{index}", run.tag()))
+                let (table, id) = (placement.table.clone(), format!("{}_{index}", run.tag()));
+                StreamPlan::new(config, placement, snapshot, run, id)
+                    .or_else(|refusal| StreamPlan::refused(config, table, snapshot, run, refusal))
             })
             .collect::<Result<Vec<_>>>()?;
 

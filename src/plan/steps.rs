@@ -132,9 +132,7 @@ impl Conversion {
 
     /// Whether nothing on the table stands in the way of `ALTER COLUMN`, and of an `UPDATE` by row id.
     pub fn allows_alter(&self) -> bool {
-        let Self { old, new, .. } = self;
-        let is_plain = old.indexes.is_empty() && old.constraints.is_empty();
-        is_plain && !old.columns().any(TableColumn::is_generated) && new.column("rowid").is_none()
+        self.old.is_plain() && self.new.column("rowid").is_none()
     }
 
     pub fn outputs(&self) -> Vec<TableColumn> {

@@ -40,7 +40,7 @@ pub struct StreamPlan {
     is_resumed: bool,
     pub(super) key: Option<KeyInUse>,
     pub(super) setup: Vec<Step>,
-    /// Why the target cannot take the stream, although it can take the others.
+    /// Why the stream cannot be written, although the others can.
     pub refusal: Option<Error>,
     pub warnings: Vec<String>,
 }
@@ -190,6 +190,20 @@ impl StreamPlan {
         })
     }
 
+    /// The plan of a stream that its table cannot take. Its records are decoded as for a new table, and dropped.
+    pub(super) fn refused(
+        config: &StreamConfig,
+        table: TableName,
+        snapshot: &Snapshot,
+        run: RunId,
+        refusal: Error,
+    ) -> Result<Self> {
+        let stored_table = snapshot.table(&table).cloned();
+        let placement = Placement { table, entry: None, history: None, warning: None };
+        let plan = Self::new(config, placement, &Snapshot::default(), run, String::new())?;
+        Ok(Self { stored_table, refusal: Some(refusal), warnings: Vec::new(), ..plan })
+    }
+
     pub fn table_name(&self) -> &TableName {
         &self.entry.table
     }
@@ -204,7 +218,7 @@ impl StreamPlan {
         let resumed = self.is_resumed.then(|| format!("resume the rows staged in {}", self.destination.name));
         resumed.into_iter().chain(self.leftovers.iter().map(|leftover| match &leftover.store {
             Store::Journal(_) => "recover the rows that an earlier sync left in the journal".to_owned(),
-            Store::Table(table, _) => format!("recover the rows that an earlier sync left in {table}"),
+            Store::Table(rows) => format!("recover the rows that an earlier sync left in {}", rows.table),
         }))
     }
 
@@ -231,15 +245,14 @@ fn with_leftovers<'t>(table: Option<&'t Table>, name: &TableName, leftovers: &[L
 }
 
 fn check_table(config: &StreamConfig, stored: Option<&Table>) -> Result<()> {
-    let stream = &config.id;
     match stored {
         Some(table) if table.is_view => Err(Error::config(format!(
-            "Stream {stream} belongs in {}, which is a view. \
+            "It belongs in {}, which is a view. \
              Rename or drop the view, or give the stream another namespace or a prefix.",
             table.name
         ))),
         Some(table) if config.replace.is_some() && table.column(RAW_ID).is_none() => Err(Error::config(format!(
-            "Stream {stream} would replace {}, which has no {RAW_ID} column, so Airbyte did not make it. \
+            "It would replace {}, which has no {RAW_ID} column, so Airbyte did not make it. \
              Rename or drop that table, or give the stream another namespace or a prefix.",
             table.name
         ))),

@@ -1,5 +1,7 @@
 //! Reads the input in blocks of whole lines.
 
+use std::collections::VecDeque;
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
@@ -13,6 +15,7 @@ use crate::{failpoint, shutdown};
 
 const MAX_LINE_BYTES: usize = 256 << 20;
 const BLOCK_BYTES: usize = 1 << 20;
+const MAX_READ_AHEAD_BYTES: usize = 32 << 20;
 /// How long a slow source's lines are gathered, since tiny blocks make tiny batches.
 const LINGER: Duration = Duration::from_millis(100);
 const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
@@ -27,6 +30,8 @@ pub struct Block {
 
 pub struct BlockReader {
     input: OwnedFd,
+    /// What [`Self::read_ahead`] has taken from `input`.
+    ahead: VecDeque<u8>,
     /// Bytes that were read past the last block's final line feed.
     carried: Vec<u8>,
     next_line: u64,
@@ -39,7 +44,16 @@ impl BlockReader {
         // A pipe holds 64 KiB unless asked, which wakes both of its ends far too often.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&input, BLOCK_BYTES);
-        Self { input, carried: Vec::new(), next_line: 1, max_lines: failpoint::number("batch_rows"), has_ended: false }
+        let max_lines = failpoint::number("batch_rows");
+        Self { input, ahead: VecDeque::new(), carried: Vec::new(), next_line: 1, max_lines, has_ended: false }
+    }
+
+    /// Keeps what the input offers within a moment. Returns `false` at its end, and once enough is kept.
+    pub fn read_ahead(&mut self) -> Result<bool> {
+        let mut bytes = Vec::new();
+        let is_open = read_some(&self.input, &mut bytes)?;
+        self.ahead.extend(bytes);
+        Ok(is_open && self.ahead.len() < MAX_READ_AHEAD_BYTES)
     }
 
     /// Empties a block's buffer, and frees what a huge line has made it grow by.
@@ -75,12 +89,12 @@ impl BlockReader {
     }
 
     /// Reads until `bytes` holds a block's worth of lines, or input has ended.
-    fn fill(&self, bytes: &mut Vec<u8>) -> Option<Result<()>> {
+    fn fill(&mut self, bytes: &mut Vec<u8>) -> Option<Result<()>> {
         let mut line_start = whole_lines(bytes);
         let started = Instant::now();
         while line_start == 0 || (bytes.len() < BLOCK_BYTES && started.elapsed() < LINGER) {
             let old_length = bytes.len();
-            match shutdown::check().and_then(|()| read_some(&self.input, bytes)) {
+            match shutdown::check().and_then(|()| self.read_next(bytes)) {
                 Ok(true) => {}
                 // Ctrl-C ends the source too, and that end of input is no clean one.
                 Ok(false) => return Some(shutdown::check()),
@@ -97,6 +111,14 @@ impl BlockReader {
             }
         }
         None
+    }
+
+    fn read_next(&mut self, bytes: &mut Vec<u8>) -> Result<bool> {
+        if self.ahead.is_empty() {
+            self.ahead.shrink_to_fit();
+            return read_some(&self.input, bytes);
+        }
+        self.ahead.by_ref().take(BLOCK_BYTES as u64).read_to_end(bytes).map(|_| true).map_err(Error::bug)
     }
 }
 

@@ -142,6 +142,11 @@ impl Table {
         self.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
     }
 
+    /// Whether it has no index, constraint or generated column.
+    pub fn is_plain(&self) -> bool {
+        self.indexes.is_empty() && self.constraints.is_empty() && !self.columns().any(TableColumn::is_generated)
+    }
+
     /// Whether Airbyte's Python connector made it, and this one has not written to it yet.
     pub fn is_python_made(&self) -> bool {
         self.column(RAW_ID).is_some_and(|column| column.column_type == ColumnType::Varchar)

@@ -26,11 +26,11 @@ impl Sql {
     }
 
     pub fn read_format(&self) -> String {
-        format!("SELECT max(version) FROM {}", self.own(Bookkeeping::Format))
+        format!("SELECT coalesce(max(version), 0) FROM {}", self.own(Bookkeeping::Format))
     }
 
     pub fn raise_format(&self) -> String {
-        format!("UPDATE {} SET version = {FORMAT_VERSION}", self.own(Bookkeeping::Format))
+        format!("CREATE OR REPLACE TABLE {} AS SELECT {FORMAT_VERSION} AS version", self.own(Bookkeeping::Format))
     }
 
     pub fn read_entries(&self) -> String {

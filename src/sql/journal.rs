@@ -2,10 +2,12 @@
 
 use uuid::Uuid;
 
+use super::tables::is_generation_in;
 use super::{Sql, identifier, join, literal, to_batch};
 use crate::plan::bookkeeping::Bookkeeping;
+use crate::plan::leftovers::TableRows;
 use crate::schema::metadata::RAW_ID;
-use crate::schema::table::{TableColumn, TableName};
+use crate::schema::table::TableColumn;
 
 impl Sql {
     /// `relation` has the journal's columns, in order.
@@ -48,21 +50,28 @@ impl Sql {
     }
 
     /// The first rows after a raw id, in order of arrival.
-    pub fn read_page(&self, table: &TableName, columns: &[TableColumn], after: &str, rows: usize) -> String {
+    pub fn read_page(&self, rows: &TableRows, columns: &[TableColumn], after: Uuid, count: usize) -> String {
+        let after = literal(&after.to_string().max(rows.after.clone().unwrap_or_default()));
         format!(
-            "SELECT {} FROM {} AS stored WHERE stored.{raw_id} > {} ORDER BY stored.{raw_id} LIMIT {rows}",
+            "SELECT {} FROM {} AS stored WHERE stored.{raw_id} > {after}{} ORDER BY stored.{raw_id} LIMIT {count}",
             to_batch(columns),
-            self.table(table),
-            literal(after),
+            self.table(&rows.table),
+            and_of_generations(rows),
             raw_id = identifier(RAW_ID)
         )
     }
 
-    pub fn trim_table(&self, table: &TableName, through: Uuid) -> String {
-        format!("DELETE FROM {} WHERE {} <= '{through}'", self.table(table), identifier(RAW_ID))
+    /// Deletes the rows up to a raw id, or all of them.
+    pub fn trim_table(&self, rows: &TableRows, through: Option<Uuid>) -> String {
+        let (raw_id, through) = (identifier(RAW_ID), through.unwrap_or(Uuid::max()));
+        format!("DELETE FROM {} WHERE {raw_id} <= '{through}'{}", self.table(&rows.table), and_of_generations(rows))
     }
 
     fn journal(&self) -> String {
         self.table(&Bookkeeping::Journal.table())
     }
+}
+
+fn and_of_generations(rows: &TableRows) -> String {
+    rows.generations.as_ref().map(|kept| format!(" AND {}", is_generation_in(kept))).unwrap_or_default()
 }

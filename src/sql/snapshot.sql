@@ -3,7 +3,7 @@ CREATE SCHEMA IF NOT EXISTS "my db"."o'shop";
 CREATE TABLE "my db"."o'shop"."orders" ("order ""id""" INTEGER, "total" DOUBLE, "_airbyte_raw_id" UUID, "_airbyte_meta" JSON);
 CREATE OR REPLACE TABLE "my db"."o'shop"."orders" ("order ""id""" INTEGER, "total" DOUBLE, "_airbyte_raw_id" UUID, "_airbyte_meta" JSON);
 ALTER TABLE "my db"."o'shop"."orders" ADD COLUMN "total" DOUBLE;
-INSERT INTO "my db"."o'shop"."orders" ("order ""id""", "total", "_airbyte_raw_id", "_airbyte_meta") SELECT CAST(incoming."order ""id""" AS INTEGER), CAST(incoming."total" AS DOUBLE), CAST(incoming."_airbyte_raw_id" AS UUID), CAST(incoming."_airbyte_meta" AS JSON) FROM uploaded AS incoming;
+INSERT INTO "my db"."o'shop"."orders" BY NAME SELECT * FROM uploaded;
 CREATE TABLE "my db"."o'shop"."other" AS SELECT * FROM "my db"."o'shop"."orders" WHERE "_airbyte_generation_id" BETWEEN 2 AND 3;
 SELECT 0, (SELECT count(*) FROM "my db"."o'shop"."orders"), count(*), CAST(max("_airbyte_raw_id") AS VARCHAR) FROM "my db"."o'shop"."orders" WHERE "_airbyte_generation_id" BETWEEN 2 AND 3 UNION ALL SELECT 1, (SELECT count(*) FROM "my db"."o'shop"."other"), 0, NULL;
 
@@ -34,7 +34,7 @@ SELECT max(last_raw_id) FROM (SELECT last_raw_id FROM "my db"."airbyte_internal"
 SELECT batch FROM "my db"."airbyte_internal"."_airbyte_journal" WHERE pending_id = 'a' AND last_raw_id > '00000000-0001-0000-0000-000000000000' AND last_raw_id <= '00000000-0002-0000-0000-000000000000';
 DELETE FROM "my db"."airbyte_internal"."_airbyte_journal" WHERE pending_id IN ('a', 'c') OR (pending_id = 'b' AND last_raw_id <= '00000000-0001-0000-0000-000000000000');
 SELECT CAST(stored."order ""id""" AS BIGINT) AS "order ""id""" FROM "my db"."o'shop"."other" AS stored WHERE stored."_airbyte_raw_id" > '00000000-0001-0000-0000-000000000000' ORDER BY stored."_airbyte_raw_id" LIMIT 100;
-DELETE FROM "my db"."o'shop"."other" WHERE "_airbyte_raw_id" <= '00000000-0001-0000-0000-000000000000';
+DELETE FROM "my db"."o'shop"."other" WHERE "_airbyte_raw_id" <= 'ffffffff-ffff-ffff-ffff-ffffffffffff' AND "_airbyte_generation_id" BETWEEN 2 AND 3;
 
 -- Bookkeeping
 CREATE TABLE "my db"."airbyte_internal"."_airbyte_format" AS SELECT 2 AS version;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Sql, from_batch, identifier, join};
+use super::{Sql, identifier, join};
 use crate::schema::metadata::GENERATION;
 use crate::schema::table::{ColumnDefault, Constraint, ConstraintKind, Table, TableColumn, TableName};
 
@@ -27,11 +27,12 @@ impl Sql {
         format!("INSERT INTO {} ({}) {query}", self.table(table), join(columns.map(identifier), ", "))
     }
 
-    /// Inserts uploaded rows, less the columns that the table lacks.
+    /// Inserts uploaded rows, less the columns that the table lacks. It names no other, so that it stays short.
     pub fn insert_rows(&self, table: &Table, columns: &[TableColumn], relation: &str) -> String {
-        let columns = || columns.iter().filter(|column| table.column(&column.name).is_some());
-        let query = format!("SELECT {} FROM {relation} AS incoming", join(columns().map(from_batch), ", "));
-        self.insert(&table.name, columns().map(|column| column.name.as_str()), &query)
+        let lacked = columns.iter().filter(|column| table.column(&column.name).is_none());
+        let lacked = join(lacked.map(|column| identifier(&column.name)), ", ");
+        let exclude = if lacked.is_empty() { lacked } else { format!(" EXCLUDE ({lacked})") };
+        format!("INSERT INTO {} BY NAME SELECT *{exclude} FROM {relation}", self.table(&table.name))
     }
 
     pub fn add_column(&self, table: &TableName, column: &TableColumn) -> String {

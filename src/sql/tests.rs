@@ -7,6 +7,7 @@ use super::{NullKeys, Sql};
 use crate::config::{Config, DeletionMode};
 use crate::plan::Plan;
 use crate::plan::bookkeeping::Bookkeeping;
+use crate::plan::leftovers::TableRows;
 use crate::plan::mode::Dedup;
 use crate::plan::run_id::RunId;
 use crate::plan::snapshot::Snapshot;
@@ -104,8 +105,8 @@ fn statements_match_their_snapshot() {
                 sql.end_of_journal_page("a", run(1).0, 100, 4096),
                 sql.read_journal("a", run(1).0, &run(2).to_string()),
                 sql.trim_journal(&[("a", None), ("b", Some(run(1).0)), ("c", None)]),
-                sql.read_page(&other, key, &run(1).to_string(), 100),
-                sql.trim_table(&other, run(1).0),
+                sql.read_page(&TableRows { table: other.clone(), after: None, generations: None }, key, run(1).0, 100),
+                sql.trim_table(&TableRows { table: other.clone(), after: None, generations: Some(2..=3) }, None),
             ],
         ),
         ("Bookkeeping", Bookkeeping::ALL.map(|own| sql.create_bookkeeping(own, "BLOB")).into()),

@@ -1,22 +1,27 @@
 //! Whoever feeds a sync and keeps its states: another program under `write`, and this one under `sync`.
 
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use super::Pipeline;
 use crate::error::Result;
 use crate::plan::steps::{RowCounts, Step};
 use crate::plan::{Plan, StreamPlan};
+use crate::protocol::lines::BlockReader;
 use crate::target::Database;
 
 /// A sync calls these in the order in which they are listed, and `take_state_changes` in between.
 pub trait Caller {
+    /// Buffers input for a moment, while another process has the database. Gives `false` once it can buffer no more.
+    fn read_ahead(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The streams have been taken over, and no table has been touched yet.
     fn prepare(&mut self, _plan: &Plan, _database: &Database) -> Result<()> {
         Ok(())
     }
 
-    fn open_input(&mut self) -> Result<OwnedFd>;
+    fn open_input(&mut self) -> Result<BlockReader>;
 
     /// Takes a state message whose records are all durable.
     fn acknowledge(&mut self, state: &str);

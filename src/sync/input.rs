@@ -1,6 +1,5 @@
 //! Reads and decodes the input on several threads, and hands the blocks over in their order.
 
-use std::os::fd::OwnedFd;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
@@ -34,9 +33,9 @@ struct Shared {
 }
 
 impl Input {
-    pub fn start(input: OwnedFd, plan: &Arc<Plan>, threads: usize) -> Self {
+    pub fn start(reader: BlockReader, plan: &Arc<Plan>, threads: usize) -> Self {
         let (sender, tickets) = mpsc::sync_channel(threads + 1);
-        let reader = Mutex::new(BlockReader::new(input));
+        let reader = Mutex::new(reader);
         let shared = Arc::new(Shared { reader, bytes_under_way: Mutex::new(0), block_taken: Condvar::new() });
         for _ in 0..threads {
             let (plan, shared, sender) = (Arc::clone(plan), Arc::clone(&shared), sender.clone());

@@ -73,8 +73,14 @@ struct WaitingState {
 pub fn run(config: &Config, streams: &[StreamConfig], caller: &mut dyn Caller, progress: &Progress) -> Result<()> {
     let most_columns = streams.iter().map(StreamConfig::width).max().unwrap_or(0);
     let database = Arc::new(target::open(config, Access::Write { most_columns })?);
+    if !database.try_acquire()? {
+        output::info("Another process has the database open. Waiting for it.");
+        while caller.read_ahead()? && !database.try_acquire()? {}
+    }
     let (plan, writers) = database.take_over(streams)?;
     plan.warnings.iter().chain(plan.streams.iter().flat_map(|stream| &stream.warnings)).for_each(output::warn);
+    let refusals = plan.streams.iter().filter_map(|stream| Some(stream.refusal.clone()?.in_stream(&stream.config.id)));
+    refusals.for_each(|refusal| output::warn(format!("{refusal} Its records are skipped, and the sync will fail.")));
 
     let plan = Arc::new(plan);
     let streams =
@@ -111,7 +117,8 @@ impl Pipeline<'_> {
         self.recover()?;
 
         self.progress.set_step("loading");
-        let end_of_input = self.load()?;
+        let is_all_refused = !self.streams.is_empty() && self.plan.streams.iter().all(|plan| plan.refusal.is_some());
+        let end_of_input = if is_all_refused { Ok(()) } else { self.load()? };
 
         // A cancelled sync's input ends like any other. Only a line written to stdout can tell.
         output::routine("Input has ended. Finalizing the tables.");

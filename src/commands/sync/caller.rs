@@ -1,13 +1,13 @@
 //! Starts the source from its saved states, and saves those that the pipeline acknowledges.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::fd::OwnedFd;
 
 use super::report::Report;
 use crate::error::{Error, Result};
 use crate::plan::mode::WriteMode;
 use crate::plan::steps::Step;
 use crate::plan::{Plan, StreamPlan};
+use crate::protocol::lines::BlockReader;
 use crate::protocol::output;
 use crate::source::catalog::Selection;
 use crate::source::state::States;
@@ -64,10 +64,10 @@ impl Caller for SourceCaller {
         Ok(())
     }
 
-    fn open_input(&mut self) -> Result<OwnedFd> {
+    fn open_input(&mut self) -> Result<BlockReader> {
         let (state, _) = self.refreshed_states.as_ref().unwrap_or(&self.states).resume();
         let source = self.source.take().ok_or_else(|| Error::bug("the source was started twice"))?;
-        self.reading.insert(source.read(&self.selection, state)?).output()
+        self.reading.insert(source.read(&self.selection, state)?).output().map(BlockReader::new)
     }
 
     fn acknowledge(&mut self, state: &str) {

@@ -34,6 +34,8 @@ const COMMON_RULES: &[Rule] = &[
     ),
 ];
 
+const CAUSE: &str = " (DuckDB said: ";
+
 const OTHERWISE: Rule = (
     &[],
     System,
@@ -50,7 +52,15 @@ pub fn classify(text: &str, place: &str, own_rules: &'static [Rule]) -> Error {
         Some(rule) => (rule, before_any_value(first_line(text))),
         None => (matching(own_rules).or_else(|| matching(COMMON_RULES)).unwrap_or(&OTHERWISE), first_line(text)),
     };
-    Error::new(*kind, format!("{} (DuckDB said: {cause})", advice.replace("{}", place)))
+    Error::new(*kind, format!("{}{CAUSE}{cause})", advice.replace("{}", place)))
+}
+
+/// For a write to a table with a user's index or constraint. Their functions may fail with a value anywhere in the text.
+pub fn without_cause(error: Error) -> Error {
+    match error.message.split_once(CAUSE).filter(|_| error.kind == System) {
+        Some((advice, _)) => Error::system(format!("{advice} The cause may be an index or constraint on the table.")),
+        None => error,
+    }
 }
 
 /// A table or a file may be named anything. An extension that fails to start has its own error quoted too.

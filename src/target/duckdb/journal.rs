@@ -73,10 +73,9 @@ impl Database {
     ) -> Result<Vec<RecordBatch>> {
         self.with_connection(|connection| match store {
             Store::Journal(id) => connection.read_journal(id, after, size),
-            Store::Table(table, copied_through) => {
-                let after = after.to_string().max(copied_through.clone().unwrap_or_default());
+            Store::Table(rows) => {
                 let read =
-                    |rows| connection.query_rows(&connection.sql.read_page(table, columns, &after, rows), columns);
+                    |count| connection.query_rows(&connection.sql.read_page(rows, columns, after, count), columns);
                 let sample_bytes: usize = read(SAMPLE_ROWS)?.iter().map(batch_bytes).sum();
                 read((size.bytes / (sample_bytes / SAMPLE_ROWS).max(1)).clamp(1, size.rows))
             }

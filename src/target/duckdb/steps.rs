@@ -46,9 +46,7 @@ impl Connection {
             Step::CopyGenerations { from, to, generations } => vec![sql.copy_generations(from, to, generations)],
             Step::Swap { staging, table } => sql.swap(staging, table).into(),
             Step::Drop(table) => vec![sql.drop(table)],
-            Step::Trim(Store::Table(table, _), through) => {
-                vec![through.map_or_else(|| sql.drop(table), |through| sql.trim_table(table, through))]
-            }
+            Step::Trim(Store::Table(rows), through) => vec![sql.trim_table(rows, *through)],
             Step::Insert(table, rows) => {
                 self.insert(table, &rows.columns, rows.batches.clone())?;
                 return Ok(RowCounts { inserted: rows.len() as u64, ..RowCounts::default() });

@@ -56,7 +56,7 @@ impl Database {
             false => Plan::new(configs, snapshot)?,
         };
         for stream in &mut plan.streams {
-            stream.refusal = self.target.check_fits(stream).err();
+            stream.refusal = stream.refusal.take().or_else(|| self.target.check_fits(stream).err());
         }
         Ok(plan)
     }

@@ -2,6 +2,7 @@
 
 use super::connection::Connection;
 use super::database::{Database, End};
+use super::errors::without_cause;
 use crate::error::{Error, Result};
 use crate::plan::run_id::RunId;
 use crate::plan::steps::{RowCounts, Step};
@@ -75,7 +76,10 @@ impl Database {
         });
         match outcome {
             Ok(()) => Ok(counts),
-            Err(error) if has_begun && !error.kind.is_transient() => Err(Failure::Stream(error)),
+            Err(error) if has_begun && !error.kind.is_transient() => {
+                let is_plain = transaction.steps().filter_map(Step::written_rows).all(|(table, _)| table.is_plain());
+                Err(Failure::Stream(if is_plain { error } else { without_cause(error) }))
+            }
             Err(error) => Err(Failure::Sync(error)),
         }
     }
