@@ -47,22 +47,32 @@ impl<T> Coerced<T> {
     }
 
     /// Converts further. The graver of the two changes counts.
-    #[inline]
+    #[inline(always)]
     pub fn and_then<U>(self, convert: impl FnOnce(T) -> Coerced<U>) -> Coerced<U> {
-        let change = self.change();
-        let Some(value) = self.value() else {
-            return if change == Some(Change::OutOfRange) { Coerced::OutOfRange } else { Coerced::Invalid };
+        let (value, is_rounded, is_altered) = match self {
+            Self::Exact(value) => (value, false, false),
+            Self::Rounded(value) => (value, true, false),
+            Self::Altered(value) => (value, false, true),
+            Self::OutOfRange => return Coerced::OutOfRange,
+            Self::Invalid => return Coerced::Invalid,
         };
-        match (change, convert(value)) {
-            (Some(Change::Rounded), Coerced::Exact(value)) => Coerced::Rounded(value),
-            (Some(Change::Altered), Coerced::Exact(value) | Coerced::Rounded(value)) => Coerced::Altered(value),
-            (_, converted) => converted,
+        match convert(value) {
+            Coerced::Exact(value) if is_rounded => Coerced::Rounded(value),
+            converted => converted.altered_if(is_altered),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Coerced<U> {
         self.and_then(|value| Coerced::Exact(convert(value)))
+    }
+
+    #[inline(always)]
+    pub(super) fn altered_if(self, is_altered: bool) -> Self {
+        match self {
+            Self::Exact(value) | Self::Rounded(value) if is_altered => Self::Altered(value),
+            other => other,
+        }
     }
 
     #[inline]

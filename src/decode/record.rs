@@ -55,6 +55,15 @@ struct Changes {
     counts: Vec<u64>,
 }
 
+/// Puts values into the columns of one row.
+struct RowWriter<'a> {
+    columns: &'a mut [ColumnDecoder],
+    changes: &'a mut Changes,
+    scratch: &'a mut String,
+    row: usize,
+    line: &'a Line<'a>,
+}
+
 impl RecordDecoder {
     pub fn new(columns: &[Column], config: &StreamConfig, run: RunId) -> Self {
         let mut readers: IndexMap<&str, Vec<_>> = IndexMap::new();
@@ -106,31 +115,19 @@ impl RecordDecoder {
             self.keys.match_members(record.fields);
         }
         let Self { columns, changes, scratch, rows: row, .. } = self;
-        let mut write = |column: usize, found: Result<Value, Value>| {
-            let (Ok(value) | Err(value)) = found;
-            let mut report = |change, path: &Path, value: Value| changes.add(column, change, path, value, &record.line);
-            let change = found.map(
-                #[inline(always)]
-                |value| columns[column].decode(*row, value, scratch, &mut report),
-            );
-            // A lone surrogate has become U+FFFD.
-            let repair = || record.line.before_repair(value.text).map(|_| Change::Altered);
-            if let Some(change) = change.unwrap_or(Some(Change::Invalid)).or_else(repair) {
-                report(change, &Path::Root, value);
-            }
-        };
+        let mut writer = RowWriter { columns, changes, scratch, row: *row, line: &record.line };
         for &(field, place) in &self.keys.matched {
-            let value = record.fields[place].value;
+            let value = &record.fields[place].value;
             for (column, path) in self.readers[field].iter().filter(|_| !value.is_null()) {
                 if path.is_empty() {
-                    write(*column, Ok(value));
+                    writer.write(*column, value);
                 } else {
-                    find_at(value, path, &mut |found| write(*column, found));
+                    writer.write_at(*column, value, path);
                 }
             }
         }
         if let Some(column) = self.metadata.whole_record {
-            write(column, Ok(record.whole()));
+            writer.write_at(column, &record.whole(), &[]);
         }
         if let Some(column) = self.metadata.extra {
             self.append_extra(column, record);
@@ -206,6 +203,26 @@ impl RecordDecoder {
             batch.undeclared_keys.clear();
         }
         Some(batch)
+    }
+}
+
+impl RowWriter<'_> {
+    #[inline(always)]
+    fn write(&mut self, column: usize, value: &Value) {
+        let mut report = |change, path: &Path, value: Value| self.changes.add(column, change, path, value, self.line);
+        let change = self.columns[column].decode(self.row, *value, self.scratch, &mut report);
+        // A lone surrogate has become U+FFFD.
+        if let Some(change) = change.or_else(|| self.line.before_repair(value.text).map(|_| Change::Altered)) {
+            report(change, &Path::Root, *value);
+        }
+    }
+
+    #[inline(never)]
+    fn write_at(&mut self, column: usize, value: &Value, path: &[String]) {
+        find_at(*value, path, &mut |found| match found {
+            Ok(value) => self.write(column, &value),
+            Err(value) => self.changes.add(column, Change::Invalid, &Path::Root, value, self.line),
+        });
     }
 }
 

@@ -18,7 +18,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A date with an optional time, and nothing after it.
-    #[inline]
+    #[inline(always)]
     pub fn moment(mut self) -> Option<Coerced<Moment>> {
         let is_negative = self.eat("-");
         let is_signed = is_negative || self.eat("+");
@@ -43,7 +43,7 @@ impl<'a> Reader<'a> {
             self.eat("Z");
         }
         // The year 0000 is 1 BC, but sources mostly mean by it that the year is unknown.
-        let checked = if year == 0 { Coerced::Altered } else { Coerced::Exact };
+        let is_unknown_year = year == 0;
         let year = match (is_before_christ, is_negative) {
             _ if !self.0.is_empty() => return None,
             (Some(_), _) if is_signed || year == 0 => return None,
@@ -55,7 +55,7 @@ impl<'a> Reader<'a> {
             return Some(Coerced::OutOfRange);
         }
         let days = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?.to_epoch_days();
-        Some(clock.and_then(|clock| checked(Moment::At(days, clock))))
+        Some(clock.map(|clock| Moment::At(days, clock)).altered_if(is_unknown_year))
     }
 
     /// A time of day, and nothing after it.

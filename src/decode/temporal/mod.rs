@@ -53,8 +53,8 @@ pub enum Moment {
 
 impl Moment {
     fn new(local: NaiveDateTime, offset: i32) -> Coerced<Self> {
-        let checked = if local.year() == 0 { Coerced::Altered } else { Coerced::Exact };
-        Clock::new(local.time(), offset).and_then(|clock| checked(Self::At(local.date().to_epoch_days(), clock)))
+        let clock = Clock::new(local.time(), offset).altered_if(local.year() == 0);
+        clock.map(|clock| Self::At(local.date().to_epoch_days(), clock))
     }
 
     /// Days since 1970, with `±i32::MAX` for the infinities. A time of day is cut off.
@@ -81,9 +81,14 @@ impl Moment {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn moment(text: &str) -> Coerced<Moment> {
-    Reader::new(text).moment().or_else(|| infinity(text)).or_else(|| rfc_2822(text)).unwrap_or(Coerced::Invalid)
+    Reader::new(text).moment().unwrap_or_else(|| rare_moment(text))
+}
+
+#[cold]
+fn rare_moment(text: &str) -> Coerced<Moment> {
+    infinity(text).or_else(|| rfc_2822(text)).unwrap_or(Coerced::Invalid)
 }
 
 pub fn timestamp(text: &str, applies_offset: bool) -> Coerced<i64> {
