@@ -59,12 +59,11 @@ impl Versions<'_> {
     fn cursor(&self, version: Position) -> Cursor {
         let (view, row) = self.locate(version);
         let Some((values, cursor)) = view.cursor.zip(self.rule.dedup.cursor.as_ref()) else { return Cursor::Null };
-        let meta = self.meta(version).unwrap_or_default();
-        let entry = self.rule.entries(&meta, &cursor.column).last();
+        let meta = self.meta(version);
+        let entry = meta.as_ref().and_then(|meta| self.rule.entries(meta, &cursor.column).last());
+        let was_deleted = meta.as_ref().is_some_and(|meta| meta.extra.contains_key(DELETED_WITHOUT_CURSOR));
         match (values.is_valid(row), entry) {
-            _ if meta.extra.contains_key(DELETED_WITHOUT_CURSOR) || self.is_deletion_without_cursor(version) => {
-                Cursor::Unknown
-            }
+            _ if was_deleted || self.is_deletion_without_cursor(version) => Cursor::Unknown,
             (false, None) => Cursor::Null,
             (false, Some(_)) => Cursor::Unknown,
             (true, entry) => Cursor::Value(entry.and_then(|entry| entry.original.clone())),

@@ -11,7 +11,7 @@ mod versions;
 
 use std::hash::BuildHasher;
 
-use arrow::array::{BooleanArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::compute::filter_record_batch;
 use arrow::error::ArrowError;
 use foldhash::HashMap;
@@ -25,6 +25,7 @@ use crate::plan::bookkeeping::FieldColumn;
 use crate::plan::mode::Dedup;
 use crate::plan::steps::{Merge, RowCounts};
 use crate::schema::metadata::{EXTRACTED_AT, META, RAW_ID};
+use crate::schema::rows::select;
 use crate::schema::table::TableColumn;
 
 pub use inherit::{Heirs, inherits_flag};
@@ -150,10 +151,9 @@ impl<'a> Merger<'a> {
 
         resolution.replaced_rows = versions.handles(&replaced_rows)?;
         resolution.replaced_tombstones = versions.handles(&losers(Origin::Tombstones))?;
-        resolution.winners = select(&self.merge.rows.batches, is_plain_winner)?;
         resolution.tombstones = select(&self.merge.rows.batches, is_tombstone)?;
         let (patched, heirs) = inheritance.apply(&heirs)?;
-        resolution.winners.extend(patched);
+        resolution.winners = self.winners(is_plain_winner, patched)?;
         resolution.heirs = heirs;
         Ok(resolution)
     }
@@ -172,8 +172,13 @@ impl<'a> Merger<'a> {
             is_plain.push(slot.is_none() || (won.contains_key(&version) && !is_heir));
         }
         let (patched, heirs) = fold.inheritance.apply(&heirs)?;
-        let winners = select(&self.merge.rows.batches, is_plain)?.into_iter().chain(patched).collect();
-        Ok(Resolution { winners, heirs, ..Resolution::default() })
+        Ok(Resolution { winners: self.winners(is_plain, patched)?, heirs, ..Resolution::default() })
+    }
+
+    /// The incoming rows that win as they arrived, and then those that were `patched` with inherited values.
+    fn winners(&self, mut is_plain: Vec<bool>, patched: Option<RecordBatch>) -> Result<Vec<RecordBatch>> {
+        is_plain.extend(patched.iter().flat_map(|rows| vec![true; rows.num_rows()]));
+        select(&Vec::from_iter(self.merge.rows.batches.iter().cloned().chain(patched)), is_plain)
     }
 
     /// `on_win` hears of each incoming version that becomes the current one.
@@ -218,15 +223,4 @@ impl<'a> Merger<'a> {
 pub fn key_hashes(batch: &RecordBatch, dedup: &Dedup, fields: &[FieldColumn]) -> Result<Vec<Option<u64>>> {
     let keys = Identities::new(batch, &Rule::new(dedup, fields))?.keys;
     Ok(keys.iter().map(|key| key.map(|key| FixedState::default().hash_one(key))).collect())
-}
-
-/// The rows that `mask` picks, which has an entry for each row of all the batches.
-fn select(batches: &[RecordBatch], mask: Vec<bool>) -> Result<Vec<RecordBatch>> {
-    let mask = BooleanArray::from(mask);
-    let mut offset = 0;
-    let masks = batches.iter().map(|batch| {
-        offset += batch.num_rows();
-        (batch, mask.slice(offset - batch.num_rows(), batch.num_rows()))
-    });
-    masks.filter(|(_, mask)| mask.true_count() > 0).map(|(batch, mask)| filter_record_batch(batch, &mask)).collect()
 }

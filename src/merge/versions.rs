@@ -1,8 +1,7 @@
 //! One view of all the rows that a merge compares: incoming, stored, and tombstones.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::compute::interleave;
-use arrow::datatypes::TimestampMicrosecondType;
 use arrow::error::ArrowError;
 use foldhash::HashMap;
 use uuid::Uuid;
@@ -12,7 +11,7 @@ use crate::config::DeletionMode;
 use crate::decode::changes::{Entry, Meta};
 use crate::plan::bookkeeping::FieldColumn;
 use crate::plan::mode::Dedup;
-use crate::schema::metadata::{EXTRACTED_AT, IS_DELETION, META, ROW_HANDLE};
+use crate::schema::metadata::{EXTRACTED_AT, IS_DELETION, META, RAW_ID, ROW_HANDLE};
 use crate::schema::{fold, rows};
 
 /// The dedup rule, with what it takes to find each column's change entries.
@@ -84,6 +83,8 @@ pub(super) struct View<'a> {
     pub cursor: Option<&'a ArrayRef>,
     pub meta: &'a StringArray,
     is_deletion: Option<&'a ArrayRef>,
+    raw_ids: &'a ArrayRef,
+    extracted_at: Option<&'a TimestampMicrosecondArray>,
 }
 
 impl<'a> Versions<'a> {
@@ -96,7 +97,9 @@ impl<'a> Versions<'a> {
         let view = |(origin, rows): (Origin, &'a RecordBatch)| {
             let cursor = rule.dedup.cursor.as_ref().map(|cursor| column(rows, &cursor.column)).transpose()?;
             let meta = column(rows, META)?.as_string();
-            Ok(View { origin, rows, cursor, meta, is_deletion: rows.column_by_name(IS_DELETION) })
+            let (is_deletion, raw_ids) = (rows.column_by_name(IS_DELETION), column(rows, RAW_ID)?);
+            let extracted_at = rows.column_by_name(EXTRACTED_AT).and_then(AsArray::as_primitive_opt);
+            Ok(View { origin, rows, cursor, meta, is_deletion, raw_ids, extracted_at })
         };
         let all = [(Origin::Input, incoming), (Origin::Table, stored), (Origin::Tombstones, tombstones)];
         let all = all.into_iter().flat_map(|(origin, batches)| batches.iter().map(move |batch| (origin, batch)));
@@ -129,13 +132,12 @@ impl<'a> Versions<'a> {
 
     pub fn raw_id(&self, version: Position) -> Uuid {
         let (view, row) = self.locate(version);
-        rows::raw_id(view.rows, row)
+        rows::raw_id_in(view.raw_ids, row)
     }
 
     pub fn extracted_at(&self, version: Position) -> Option<i64> {
         let (view, row) = self.locate(version);
-        let times = view.rows.column_by_name(EXTRACTED_AT)?.as_primitive_opt::<TimestampMicrosecondType>()?;
-        times.is_valid(row).then(|| times.value(row))
+        view.extracted_at.filter(|times| times.is_valid(row)).map(|times| times.value(row))
     }
 
     /// `None` if it has no entries, as is usual.

@@ -11,6 +11,8 @@ pub const VALID_FROM: &str = "_airbyte_valid_from";
 pub const VALID_TO: &str = "_airbyte_valid_to";
 /// Only in batches and tombstones. It is set even when the deletion's time does not fit its own column.
 pub const IS_DELETION: &str = "_airbyte_is_deletion";
+/// Only in batches that are uploaded. A row in which it is false is left out.
+pub const IS_SELECTED: &str = "_airbyte_is_selected";
 /// The column by which a lookup tells stored rows apart, for as long as its transaction lasts.
 pub const ROW_HANDLE: &str = "_airbyte_row";
 

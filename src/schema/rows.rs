@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::error::ArrowError;
 use uuid::Uuid;
 
-use super::metadata::RAW_ID;
+use super::metadata::{IS_SELECTED, RAW_ID};
 use super::table::TableColumn;
 
 /// What Arrow's headers and alignment take for each array, however few its values.
@@ -56,10 +58,32 @@ fn array_bytes(array: &dyn Array) -> usize {
     }
 }
 
+/// Marks the rows to upload. `mask` has an entry for each row of all the batches. Unlike a filter, this copies nothing.
+pub fn select(batches: &[RecordBatch], mask: Vec<bool>) -> Result<Vec<RecordBatch>, ArrowError> {
+    let Some(first) = batches.first().filter(|_| mask.contains(&false)) else { return Ok(batches.to_vec()) };
+    let fields = first.schema_ref().fields().iter().cloned();
+    let flag = Arc::new(Field::new(IS_SELECTED, DataType::Boolean, true));
+    let schema = Arc::new(Schema::new(Vec::from_iter(fields.chain([flag]))));
+
+    let mut mask = mask.into_iter();
+    let masks = batches.iter().map(|batch| (batch, Vec::from_iter(mask.by_ref().take(batch.num_rows()))));
+    let mark = |(batch, mask): (&RecordBatch, Vec<bool>)| {
+        RecordBatch::try_new(Arc::clone(&schema), [batch.columns(), &[Arc::new(BooleanArray::from(mask))]].concat())
+    };
+    masks.filter(|(_, mask)| mask.contains(&true)).map(mark).collect()
+}
+
+pub fn selected_rows(batch: &RecordBatch) -> usize {
+    batch.column_by_name(IS_SELECTED).map_or(batch.num_rows(), |mask| mask.as_boolean().true_count())
+}
+
 /// A row's raw id, which an adopted table holds as text. It is nil in a row that a user added without one.
 pub fn raw_id(batch: &RecordBatch, row: usize) -> Uuid {
-    let ids = batch.column_by_name(RAW_ID).filter(|ids| ids.is_valid(row));
-    let id = ids.map(|ids| match ids.as_fixed_size_binary_opt() {
+    batch.column_by_name(RAW_ID).map_or(Uuid::nil(), |ids| raw_id_in(ids, row))
+}
+
+pub fn raw_id_in(ids: &dyn Array, row: usize) -> Uuid {
+    let id = ids.is_valid(row).then(|| match ids.as_fixed_size_binary_opt() {
         Some(ids) => Uuid::from_slice(ids.value(row)),
         None => Uuid::try_parse(ids.as_string::<i32>().value(row)),
     });

@@ -10,6 +10,7 @@ use arrow::error::ArrowError;
 
 use super::scan::Scan;
 use crate::error::{Error, Result};
+use crate::schema::rows::selected_rows;
 use crate::schema::table::TableColumn;
 use crate::sql::Sql;
 use crate::target::{SharedConnection, Target};
@@ -31,7 +32,13 @@ pub struct Relation {
 
 impl Relation {
     pub fn scan(batches: Vec<RecordBatch>) -> Self {
-        let scan = Scan::new(batches, 1);
+        Self::parallel_scan(batches, usize::MAX, 1)
+    }
+
+    /// Rows that fill several row groups are read, and so compressed, on up to this many threads.
+    pub fn parallel_scan(batches: Vec<RecordBatch>, row_group_rows: usize, threads: usize) -> Self {
+        let row_groups = batches.iter().map(selected_rows).sum::<usize>() / row_group_rows;
+        let scan = Scan::new(batches, row_groups.clamp(1, threads));
         Self { sql: scan.relation(), _backing: Box::new(scan) }
     }
 }

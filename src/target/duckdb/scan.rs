@@ -22,6 +22,7 @@ use duckdb::core::{DataChunkHandle, LogicalTypeHandle, LogicalTypeId};
 use duckdb::vtab::{BindInfo, InitInfo, TableFunctionInfo, VTab};
 use duckdb::{Connection, ffi};
 
+use crate::schema::metadata::IS_SELECTED;
 use crate::schema::rows::batch_bytes;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -42,26 +43,35 @@ pub fn register(connection: &Connection) -> duckdb::Result<()> {
 }
 
 /// Batches that SQL can read, any number of times, for as long as this lives.
-pub struct Scan(u64);
+pub struct Scan {
+    id: u64,
+    has_selection: bool,
+}
 
 impl Scan {
     /// Takes at least one batch, all of one schema. With one thread, rows keep their order.
     pub fn new(batches: Vec<RecordBatch>, threads: usize) -> Self {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let has_selection = batches.first().is_some_and(|batch| batch.column_by_name(IS_SELECTED).is_some());
         let table = Table { chunks: cut_into_chunks(&batches), batches, threads };
         registry().insert(id, Arc::new(table));
-        Self(id)
+        Self { id, has_selection }
     }
 
     /// What to put after `FROM`. Its columns have the batches' names.
     pub fn relation(&self) -> String {
-        format!("{FUNCTION}({})", self.0)
+        let scan = format!("{FUNCTION}({})", self.id);
+        if self.has_selection {
+            format!("(SELECT * EXCLUDE ({IS_SELECTED}) FROM {scan} WHERE {IS_SELECTED})")
+        } else {
+            scan
+        }
     }
 }
 
 impl Drop for Scan {
     fn drop(&mut self) {
-        registry().remove(&self.0);
+        registry().remove(&self.id);
     }
 }
 

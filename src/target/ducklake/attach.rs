@@ -40,7 +40,8 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(address: &DuckLake, options: &EngineOptions, access: Access) -> Result<(Self, Connection)> {
-        let connection = engine::open(":memory:", options, &[]).map_err(Error::bug)?;
+        let connection =
+            engine::open(":memory:", options, &[("preserve_insertion_order", "false")]).map_err(Error::bug)?;
         let resources = engine::configure(&connection, options, None, 0)?;
         let mut address = address.clone();
         let application_name = prepare(&connection, &mut address)?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 
-use super::duckdb::connection::{self, Connection};
+use super::duckdb::connection::{self, Connection, Relation};
 use super::duckdb::deadline;
 use super::duckdb::engine::Resources;
 use super::{Access, BatchSize, FlushPolicy, SharedConnection, Target, Transaction};
@@ -28,6 +28,8 @@ use crate::sql::literal;
 use attach::Engine;
 
 const MIB: usize = 1 << 20;
+/// Each thread writes row groups of its own, which should not be tiny.
+const ROWS_PER_THREAD: usize = 8192;
 /// What the lake is attached as, and what DuckLake then attaches its catalog as.
 const LAKE: &str = "lake";
 const CATALOG: &str = "__ducklake_metadata_lake";
@@ -134,6 +136,10 @@ impl Target for DuckLake {
             }
         };
         outcome.map_err(|text| self.classify(&text))
+    }
+
+    fn upload(&self, _connection: &SharedConnection, batches: Vec<RecordBatch>) -> Result<Relation> {
+        Ok(Relation::parallel_scan(batches, ROWS_PER_THREAD, self.resources.get().map_or(1, |it| it.threads)))
     }
 
     fn lock(&self) -> Result<Option<Box<dyn Any>>> {

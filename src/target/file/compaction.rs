@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use indexmap::IndexSet;
 
-use super::row_groups::{self, RowGroup, Storage, worth_rewriting};
+use super::row_groups::{self, LEAST_GAIN, RowGroup, Storage, worth_rewriting};
 use super::sizing::{Sizing, VECTOR_ROWS};
 use crate::error::{Error, Result};
 use crate::failpoint;
@@ -142,11 +142,11 @@ pub fn compact(
     flush(&mut pending, dropped_rows)
 }
 
+/// Counts none while the table as a whole has few. Left to gather, they cost less to remove.
 fn count_deleted_rows(connection: &Connection, table: &TableName, groups: &mut [RowGroup]) -> Result<()> {
     let table = connection.sql.table(table);
-    if connection.query_number(&format!("SELECT count(*) FROM {table}"))?
-        == groups.iter().map(RowGroup::rows).sum::<u64>()
-    {
+    let live = connection.query_number(&format!("SELECT count(*) FROM {table}"))?;
+    if live as f64 >= groups.iter().map(RowGroup::rows).sum::<u64>() as f64 * (1.0 - LEAST_GAIN) {
         return Ok(());
     }
     for group in groups {

@@ -22,7 +22,6 @@ use self::storage::Storage;
 use super::duckdb::connection::{Connection, Relation};
 use super::duckdb::engine::{self, Resources};
 use super::duckdb::errors::first_line;
-use super::duckdb::scan::Scan;
 use super::{Access, BatchSize, FlushPolicy, SharedConnection, Target, Transaction};
 use crate::config::{EngineOptions, LocalFile};
 use crate::error::{Error, Result};
@@ -32,6 +31,8 @@ use crate::schema::table::TableName;
 
 /// The oldest that compresses strings in one pass.
 const STORAGE_VERSION: &str = "v1.3.0";
+/// Blocks beyond these are freed as usual.
+const MOST_POOLED_BYTES: usize = 128 << 20;
 const SETTINGS: [(&str, &str); 5] = [
     // See `compaction` and `checkpoints`, which take these jobs over.
     ("max_vacuum_tasks", "0"),
@@ -62,6 +63,10 @@ impl File {
         let most_columns = if let Access::Write { most_columns } = access { most_columns } else { 0 };
         let bytes_per_thread = BLOCKS_PER_COLUMN * BLOCK_BYTES * most_columns;
         let resources = engine::configure(&connection, options, spill_folder.as_deref(), bytes_per_thread)?;
+
+        // Without a pool, each checkpoint gives its blocks back to the kernel, and the next write faults them in again.
+        let pool = format!("SET block_allocator_memory = '{}B'", (resources.engine_bytes / 4).min(MOST_POOLED_BYTES));
+        connection.execute_batch(&pool).map_err(Error::bug)?;
 
         let sizing = OnceLock::new();
         if let Some(missing) = file.filter(|file| !create::holds_data(&file.path)) {
@@ -114,7 +119,9 @@ impl Target for File {
     }
 
     fn flush_size(&self, stream: &StreamPlan, row_bytes: usize) -> Option<BatchSize> {
-        self.sizing().flush_size(written_columns(stream), row_bytes, stream.mode.dedup().is_some())
+        let size = self.sizing().flush_size(written_columns(stream), row_bytes, stream.mode.dedup().is_some())?;
+        // Working out a history takes several times the memory of its rows.
+        Some(BatchSize { bytes: size.bytes / if stream.config.has_history { 2 } else { 1 }, ..size })
     }
 
     /// A commit compresses a whole vector of values at once.
@@ -130,12 +137,9 @@ impl Target for File {
         "BLOB USING COMPRESSION uncompressed"
     }
 
-    /// Rows that fill several row groups are compressed on several threads.
     fn upload(&self, _connection: &SharedConnection, batches: Vec<RecordBatch>) -> Result<Relation> {
-        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        let row_groups = rows / self.storage().checkpoints.row_group_rows;
-        let scan = Scan::new(batches, row_groups.clamp(1, self.flush_policy().writers));
-        Ok(Relation { sql: scan.relation(), _backing: Box::new(scan) })
+        let row_group_rows = self.storage().checkpoints.row_group_rows;
+        Ok(Relation::parallel_scan(batches, row_group_rows, self.flush_policy().writers))
     }
 
     fn needs_release(&self, transaction: &Transaction) -> bool {

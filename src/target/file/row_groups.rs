@@ -16,7 +16,7 @@ use crate::sql::literal;
 use crate::target::duckdb::connection::Connection;
 
 /// Rewriting a block must free at least this share of one, which keeps the work in proportion to its gain.
-const LEAST_GAIN: f64 = 0.25;
+pub const LEAST_GAIN: f64 = 0.25;
 /// A row group that wastes a smaller share is never rewritten, not even along with others.
 const NEGLIGIBLE_WASTE: f64 = 1.0 / 32.0;
 /// More than any value of a fixed size, or a text's offset.

@@ -101,6 +101,7 @@ impl Storage {
                 merge.rows.len() >= 2 * self.checkpoints.row_group_rows
                     || self.upkeep.stored_rows(&merge.table.name) >= LARGE_TABLE_ROWS
             }
+            Step::AddVersions(_, rows) => rows.len() >= self.checkpoints.row_group_rows,
             step => matches!(step, Step::Rebuild(_) | Step::Backfill(_) | Step::CopyGenerations { .. }),
         }
     }
