@@ -22,6 +22,8 @@ pub struct Case {
     pub config: Value,
     /// The table is there already, as Airbyte's Python connector makes it.
     pub adopts: bool,
+    /// The `sync` command runs a source that prints the messages, where otherwise `write` reads them.
+    pub runs_source: bool,
     /// Raced against `read_ndjson`, whose tables the connector's must then equal. Otherwise rows are counted.
     pub has_baseline: bool,
     /// Runs once for each seed, not only for the first.
@@ -31,7 +33,6 @@ pub struct Case {
 impl Case {
     /// A sync into a new file with default settings.
     pub fn new(name: &'static str, description: &'static str, mode: Mode, workload: Workload) -> Self {
-        let (adopts, has_baseline, has_many_shapes) = (false, false, false);
         Self {
             name,
             description,
@@ -39,9 +40,10 @@ impl Case {
             earlier: Vec::new(),
             workload,
             config: json!({}),
-            adopts,
-            has_baseline,
-            has_many_shapes,
+            adopts: false,
+            runs_source: false,
+            has_baseline: false,
+            has_many_shapes: false,
         }
     }
 

@@ -81,6 +81,10 @@ fn loads() -> Vec<Case> {
         Case::new("20-tables", "As narrow, in 20 streams that take turns", Append, Workload { streams: 20, ..NARROW }),
         Case::new("long-text", "25,000 records of 20 KB", Append, articles),
         Case::new("200-streams", "The same, interleaved in 200 streams", Append, interleaved),
+        Case {
+            runs_source: true,
+            ..Case::new("sync-command", "As narrow, from a source that `sync` runs", Append, NARROW)
+        },
         again("append-again", "Narrow's second full sync, appended", Append),
         again("overwrite-again", "The same as an overwrite", Overwrite),
         again("dedup-again", "The same, replacing every row", Dedup),
@@ -99,8 +103,9 @@ fn options() -> Vec<Case> {
     vec![
         Case::new("native-types", "As nested, into `STRUCT` and list columns", Append, nested)
             .with_config("nested_types", "native"),
-        Case::new("row-history", "As narrow, deduplicated and with a history table", Dedup, NARROW)
-            .with_config("history", vec!["*"]),
+        Case::new("row-history", "As narrow, deduplicated and with a history table, in 512 MiB", Dedup, NARROW)
+            .with_config("history", vec!["*"])
+            .in_container(),
     ]
 }
 

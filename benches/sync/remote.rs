@@ -52,6 +52,7 @@ pub fn groups() -> [Group; 2] {
     let ducklake = [
         onto_a_few("lake-narrow", "1,000,000 records of 12 to 16 fields, appended", narrow),
         onto_a_few("lake-nested", "200,000 records of 2 KB, appended", Workload::new(Shape::Nested, 200_000)),
+        onto_a_few("lake-wide", "80,000 records over 400 columns, appended", Workload::new(Shape::Wide, 80_000)),
     ];
     [
         Group { name: MOTHERDUCK, cases: motherduck.map(Case::in_container).into() },

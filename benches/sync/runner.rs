@@ -122,14 +122,15 @@ impl Runner {
     }
 
     fn load(&self, loader: Loader, case: &Case, workload: &Workload, database: &Path, input: Input) -> Result<Sample> {
-        let (command, states) = match loader {
-            Loader::Connector(binary) => {
-                let case = case.clone().with_config("destination_path", database.to_str());
-                (self.write_command(binary, &case, workload)?, workload.state_count())
+        let case = &case.clone().with_config("destination_path", database.to_str());
+        let (command, input, states) = match loader {
+            Loader::Connector(binary) if case.runs_source => {
+                (self.sync_command(binary, case, workload)?, Input::Nothing, 0)
             }
+            Loader::Connector(binary) => (self.write_command(binary, case, workload)?, input, workload.state_count()),
             Loader::Baseline => {
                 let script = self.files.write("baseline.sql", sql::baseline(workload, case.mode))?;
-                (engine::execute(database, &script)?, 0)
+                (engine::execute(database, &script)?, input, 0)
             }
         };
         let finished = process::run(command, input)?;
@@ -141,8 +142,21 @@ impl Runner {
 
     /// The case's configuration must have a `destination_path`.
     pub fn write_command(&self, binary: &Path, case: &Case, workload: &Workload) -> Result<Command> {
+        self.command(binary, "write", case, workload)
+    }
+
+    fn sync_command(&self, binary: &Path, case: &Case, workload: &Workload) -> Result<Command> {
+        let source = self.files.write("source.sh", r#"[ "$1" != read ] || exec cat "$MESSAGES""#)?;
+        let mut command = self.command(binary, "sync", case, workload)?;
+        command.args(["--name", "main", "--source"]).arg(format!("sh '{}'", source.display()));
+        command.arg("--source-config").arg(self.files.write("source.json", "{}")?);
+        command.env("MESSAGES", self.files.messages(workload)?);
+        Ok(command)
+    }
+
+    fn command(&self, binary: &Path, verb: &str, case: &Case, workload: &Workload) -> Result<Command> {
         let mut command = Command::new(binary);
-        command.arg("write").env_remove("LOCAL_ROOT");
+        command.arg(verb).env_remove("LOCAL_ROOT");
         command.arg("--config").arg(self.files.write("config.json", &case.config)?);
         command.arg("--catalog").arg(self.files.write("catalog.json", workload.catalog(case.mode))?);
         Ok(command)
