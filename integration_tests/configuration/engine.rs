@@ -78,7 +78,7 @@ fn a_bad_setting_is_refused_by_name() {
     for (name, value) in [
         ("no_such_option", json!(1)),
         ("max_temp_directory_size", json!("a lot")),
-        ("checkpoint_threshold", json!("1GB'; CREATE TABLE injected (a INT); --")),
+        ("max_temp_directory_size", json!("1GB'; CREATE TABLE injected (a INT); --")),
         ("threads = 1; CREATE TABLE injected (a INT); SET threads", json!(1)),
         ("allow_unsigned_extensions", json!(true)),
         ("Allow_Unsigned_Extensions", json!("true")),
@@ -104,10 +104,19 @@ fn a_setting_that_would_upset_the_connector_is_refused() {
 }
 
 #[test]
-fn a_setting_that_the_connector_manages_gets_a_warning() {
-    let destination =
-        Destination::local().with_config("settings", json!([{"name": "checkpoint_threshold", "value": "64MiB"}]));
-    assert_eq!(destination.sync(&[], &[]).warnings_about("checkpoint_threshold").len(), 1);
+fn a_setting_that_the_connector_manages_is_ignored_with_a_warning() {
+    for name in ["checkpoint_threshold", "max_vacuum_tasks", "external_threads"] {
+        let settings = json!([{"name": name, "value": "a value that DuckDB would refuse"}]);
+        let output = write_one_user(&Destination::local().with_config("settings", settings));
+        output.assert_success();
+        assert_eq!(output.warnings_about(name).len(), 1);
+    }
+}
+
+#[test]
+fn a_block_pool_larger_than_the_connectors_own_is_accepted() {
+    let pool = json!([{"name": "block_allocator_memory", "value": "1GB"}]);
+    write_one_user(&Destination::local().with_config("settings", pool)).assert_success();
 }
 
 #[test]

@@ -9,6 +9,16 @@ use super::part_of;
 use crate::error::{Error, Result};
 use crate::protocol::output;
 
+/// The connector's bounds on memory and upkeep rest on its own values of these.
+const MANAGED: [&str; 6] = [
+    "checkpoint_threshold",
+    "wal_autocheckpoint",
+    "auto_checkpoint_skip_wal_threshold",
+    "max_vacuum_tasks",
+    "preserve_insertion_order",
+    "external_threads",
+];
+
 #[derive(Deserialize)]
 struct Setting {
     name: String,
@@ -45,7 +55,9 @@ pub(super) fn read(valid: &Value) -> Result<BTreeMap<String, Value>> {
     let mut settings = BTreeMap::new();
     for Setting { name, value } in part_of::<Option<Vec<Setting>>>(&valid["settings"])?.unwrap_or_default() {
         check(&name, &value)?;
-        if settings.insert(name.clone(), value.into()).is_some() {
+        if MANAGED.contains(&name.trim().to_ascii_lowercase().as_str()) {
+            output::warn(format!("settings.{name} has no effect, since the connector manages it."));
+        } else if settings.insert(name.clone(), value.into()).is_some() {
             return Err(Error::config(format!("settings names {name} twice. Keep one entry.")));
         }
     }
@@ -58,18 +70,6 @@ fn check(name: &str, value: &str) -> Result<()> {
         ("allow_community_extensions", _) => "Use the option of that name outside settings",
         ("allow_unsigned_extensions", _) => "The connector loads only signed extensions. Remove it",
         ("default_collation", _) => "It would make different keys equal. Remove it",
-        (
-            "checkpoint_threshold"
-            | "wal_autocheckpoint"
-            | "auto_checkpoint_skip_wal_threshold"
-            | "enable_optimistic_write"
-            | "max_vacuum_tasks"
-            | "preserve_insertion_order",
-            _,
-        ) => {
-            output::warn(format!("settings.{name} has no effect, since the connector sets it for each commit."));
-            return Ok(());
-        }
         ("enable_progress_bar" | "enable_progress_bar_print" | "lock_configuration", Some(false))
         | ("enable_external_access", Some(true)) => return Ok(()),
         (

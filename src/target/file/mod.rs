@@ -66,7 +66,8 @@ impl File {
 
         // Without a pool, each checkpoint gives its blocks back to the kernel, and the next write faults them in again.
         let pool = format!("SET block_allocator_memory = '{}B'", (resources.engine_bytes / 4).min(MOST_POOLED_BYTES));
-        connection.execute_batch(&pool).map_err(Error::bug)?;
+        // DuckDB refuses to shrink a pool, so a larger one from `settings` stays.
+        let _ = connection.execute_batch(&pool);
 
         let sizing = OnceLock::new();
         if let Some(missing) = file.filter(|file| !create::holds_data(&file.path)) {
