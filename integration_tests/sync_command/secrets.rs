@@ -92,3 +92,22 @@ fn no_secret_is_shown_whichever_way_the_source_quotes_it() {
     assert!(source.file("environment").contains("PATH="));
     assert!(!(source.file("arguments") + &source.file("environment")).contains("private-"));
 }
+
+#[test]
+fn a_secret_is_not_shown_in_its_json_or_url_encoding() {
+    let destination = Destination::local();
+    let source = Source::new(&destination, &[keyed("users")]);
+    destination.save("source.json", json!({"password": "private \"ä/😀+="}).to_string());
+    // What Python's json.dumps, quote and quote_plus give.
+    let quoted = [
+        r#"private \"\u00e4/\ud83d\ude00+="#,
+        r#"private \"ä/😀+="#,
+        "private%20%22%C3%A4/%F0%9F%98%80%2B%3D",
+        "private%20%22%C3%A4%2F%F0%9F%98%80%2B%3D",
+        "private+%22%C3%A4%2F%F0%9F%98%80%2B%3D",
+    ];
+
+    let text = source.run(&[], &[log("WARN", &quoted.join(","))], "").text;
+
+    assert!(text.contains(&["[hidden]"; 5].join(",")), "{text}");
+}

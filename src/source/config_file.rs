@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tempfile::NamedTempFile;
@@ -68,7 +69,8 @@ impl ConfigFile {
             Value::Array(items) => items.iter().for_each(|item| self.hide_secrets(item, is_secret)),
             // A key file may be quoted in part, or with its line breaks escaped.
             Value::String(text) => {
-                text.lines().filter(|_| is_secret).for_each(|line| output::hide(line.trim()));
+                let lines = text.lines().filter(|_| is_secret);
+                lines.flat_map(|line| spellings(line.trim())).for_each(|spelling| output::hide(&spelling));
                 if let Ok(embedded @ Value::Object(_)) = serde_json::from_str(text) {
                     self.hide_secrets(&embedded, false);
                 }
@@ -77,6 +79,18 @@ impl ConfigFile {
             _ => {}
         }
     }
+}
+
+/// The text as it is, and as a source would quote it in JSON or in a URL.
+fn spellings(text: &str) -> [String; 6] {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let quoted = Value::from(text).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    let escape = |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+    let in_ascii_json = in_json.encode_utf16().map(escape).collect();
+    let in_query = utf8_percent_encode(text, RESERVED).to_string();
+    let (in_form, in_path) = (in_query.replace("%20", "+"), in_query.replace("%2F", "/"));
+    [text.to_owned(), in_json.to_owned(), in_ascii_json, in_query, in_form, in_path]
 }
 
 /// An object under such a name, like a manifest's `page_token_option`, holds ordinary words too.
