@@ -44,3 +44,17 @@ fn placeholders_are_replaced_in_filters_and_in_inlined_rows() {
     assert!(destination.values("FROM stored WHERE key = '{SNAPSHOT_ID}'").is_empty());
     assert_ne!(destination.values("FROM inlined"), ["{SNAPSHOT_ID}"]);
 }
+
+#[test]
+#[ignore = "needs make test-ducklake"]
+fn on_sqlite_a_column_named_rowid_widens_the_deletion_of_inlined_rows() {
+    let destination = Destination::on_lake(Catalog::Sqlite, Storage::Folder);
+    destination.execute(
+        "CALL warehouse.set_option('data_inlining_row_limit', 10);
+         CREATE TABLE t (id INTEGER, rowid BIGINT);
+         INSERT INTO t VALUES (1, 0), (2, 0);
+         DELETE FROM t WHERE id = 1",
+    );
+
+    assert_eq!(destination.count("t"), 0);
+}

@@ -1,7 +1,7 @@
 //! Values that DuckLake or Parquet would change or overlook, left to themselves.
 
 use super::{CATALOGS, local_lake};
-use crate::harness::{Destination, Storage, Stream, json, raw_record, record};
+use crate::harness::{Catalog, Destination, Storage, Stream, json, raw_record, record};
 
 #[test]
 #[ignore = "needs make test-ducklake"]
@@ -61,4 +61,18 @@ fn a_commit_that_the_catalog_refuses_is_reported_without_the_records() {
 
     assert_eq!(run.failure().failure_type, "system_error");
     assert!(!run.stdout.contains("private"), "{}", run.stdout);
+}
+
+#[test]
+#[ignore = "needs make test-ducklake"]
+fn on_sqlite_a_field_named_rowid_is_appended_but_not_deduplicated() {
+    let destination = Destination::on_lake(Catalog::Sqlite, Storage::Folder);
+    let stream = Stream::new("t").fields(&[("id", "integer"), ("rowid", "integer")]);
+    let rows = [1, 2].map(|id| record("t", json!({"id": id, "rowid": 0})));
+    destination.sync(std::slice::from_ref(&stream), &rows);
+
+    let run = destination.write(&[stream.dedup(&["id"])], &rows[..1]);
+
+    run.assert_failure("config_error", &["rowid", "SQLite"]);
+    assert_eq!(destination.count("t"), 2);
 }

@@ -126,6 +126,18 @@ impl Target for DuckLake {
         BatchSize { rows: 2 * 122_880, bytes: 64 * MIB }
     }
 
+    /// In a SQLite catalog, a column named `rowid` makes the deletion of one inlined row take others with it.
+    fn check_fits(&self, stream: &StreamPlan) -> Result<()> {
+        let is_sqlite = matches!(self.address.catalog, LakeCatalog::Sqlite(_));
+        if is_sqlite && stream.config.uses_key() && stream.destination.column("rowid").is_some() {
+            return Err(Error::config(
+                "It has a column named rowid, with which a DuckLake on a SQLite catalog can delete the wrong rows. \
+                 Deselect that field and drop its column, or use a catalog in PostgreSQL or a DuckDB file.",
+            ));
+        }
+        Ok(())
+    }
+
     fn run(&self, connection: &SharedConnection, statement: &str) -> Result<Vec<RecordBatch>> {
         let outcome = match self.address.catalog {
             // A call that was left behind would keep the file open beside the next engine.
