@@ -192,3 +192,46 @@ fn a_view_or_a_foreign_table_in_the_way_is_left_alone_and_fails_only_its_stream(
         assert_eq!(labels(&destination, "ledger"), "new");
     }
 }
+
+#[test]
+fn a_view_in_place_of_a_history_is_refused_by_name() {
+    let destination = Destination::new().with_config("history", json!(["orders"]));
+    let streams = [deduped("orders")];
+    destination.sync(&streams, &[item("orders", 1, 1, "old")]);
+    destination.execute("ALTER TABLE orders_history RENAME TO kept; CREATE VIEW orders_history AS FROM kept");
+
+    let run = destination.write(&streams, &[item("orders", 1, 2, "new")]);
+
+    run.assert_failure("config_error", &["orders_history", "view"]);
+    assert_eq!(labels(&destination, "orders"), "old");
+}
+
+#[test]
+fn a_generated_column_with_a_fields_name_is_refused_by_name() {
+    let destination = Destination::local();
+    destination.execute("CREATE TABLE orders (id BIGINT, label VARCHAR AS ('order ' || id))");
+
+    let run = destination.write(&[items("orders")], &[item("orders", 1, 1, "new")]);
+
+    run.assert_failure("config_error", &["label", "generated"]);
+    assert_eq!(destination.count("orders"), 0);
+}
+
+#[test]
+fn a_key_of_a_type_that_the_connector_never_makes_is_widened_and_goes_on_matching() {
+    for (stored, value, declared, sent, widened) in [
+        ("UTINYINT", "255", "integer", json!(255), "BIGINT"),
+        ("UINTEGER", "4294967295", "integer", json!(4_294_967_295_u32), "BIGINT"),
+        ("UBIGINT", "18446744073709551615", "number", json!(u64::MAX), "DECIMAL(38,9)"),
+        ("TIMESTAMP_MS", "'2026-03-01 09:00:00.5'", "timestamp", json!("2026-03-01T09:00:00.5"), "TIMESTAMP"),
+    ] {
+        let destination = Destination::new();
+        destination.execute(&format!("CREATE TABLE orders AS SELECT {value}::{stored} AS id, 'old' AS label"));
+        let stream = Stream::new("orders").fields(&[("id", declared), ("label", "string")]).dedup(&["id"]);
+
+        destination.sync(&[stream], &[record("orders", json!({"id": sent, "label": "new"}))]);
+
+        assert_eq!(labels(&destination, "orders"), "new", "{stored}");
+        assert_eq!(destination.values("SELECT typeof(id) FROM orders"), [widened]);
+    }
+}

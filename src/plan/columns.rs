@@ -124,14 +124,14 @@ impl ColumnMapping {
             return Err(Error::config(format!(
                 "Field \"{label}\" is its primary key. That column would change from {stored} to \
                  {evolved}, and stored keys would no longer match new ones. Refresh the stream and remove its \
-                 records, or keep the old type with column_types."
+                 records, or give the field a type in column_types that holds the stored keys as they are."
             )));
         }
         if evolution::is_fallback(stored, &evolved, field) {
             let until = if evolved == preferred { "" } else { " until the table is next replaced" };
             self.warnings.push(format!(
-                "Field \"{label}\" of stream {stream} is now {preferred}, but its column was {stored}. \
-                 It is {evolved}{until}, so that old and new values both fit."
+                "Field \"{label}\" of stream {stream} is declared as {preferred}, but its column was {stored}. \
+                 The column becomes {evolved}{until}, so that old and new values both fit."
             ));
         }
         Ok(evolved)

@@ -53,7 +53,7 @@ impl StreamPlan {
         } else if stream.status == Some(Status::Complete) {
             Completion::Finished
         } else if replace != Replace::ByMode || sync.has_statuses || !sync.has_ended_cleanly {
-            self.unfinished("input ended without its COMPLETE status. Fix the source's failure and run the sync again.")
+            self.unfinished("input ended without its COMPLETE status. Fix any failure of the source, and sync again.")
         } else if is_allowed {
             Completion::Finished
         } else if sync.is_under_platform {

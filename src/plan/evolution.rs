@@ -102,11 +102,24 @@ pub(super) fn widens(from: &ColumnType, to: &ColumnType) -> bool {
     };
     match (from, to) {
         (Date, Timestamp | TimestampTz) | (Timestamp, TimestampTz) | (Time, TimeTz) | (Float, Double) => true,
-        (Foreign(_), _) => false,
+        (Foreign(_), Json) => false,
+        (Foreign(name), _) => narrowest_holder(name).is_some_and(|holder| holder == *to || widens(&holder, to)),
         (_, Json) => true,
         _ => digits(from)
             .zip(digits(to))
             .is_some_and(|((needed, _, from_scale), (_, room, to_scale))| needed <= room && from_scale <= to_scale),
+    }
+}
+
+/// The connector's own type that holds every value of one that a user gave a column.
+fn narrowest_holder(foreign: &str) -> Option<ColumnType> {
+    match foreign {
+        "TINYINT" | "UTINYINT" => Some(SmallInt),
+        "USMALLINT" => Some(Integer),
+        "UINTEGER" => Some(BigInt),
+        "UBIGINT" => Some(Decimal { precision: 20, scale: 0 }),
+        "TIMESTAMP_S" | "TIMESTAMP_MS" => Some(Timestamp),
+        _ => None,
     }
 }
 

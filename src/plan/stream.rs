@@ -57,6 +57,7 @@ impl StreamPlan {
         let Placement { table: name, entry: old_entry, history, warning } = placement;
         let stored = snapshot.table(&name);
         check_table(config, stored)?;
+        history.iter().filter(|_| config.has_history).try_for_each(|name| check_not_a_view(snapshot.table(name)))?;
         let contents = snapshot.contents.get(&name.key()).cloned().unwrap_or_default();
 
         let known_fields = old_entry.map_or(&[][..], |entry| &entry.fields);
@@ -71,6 +72,7 @@ impl StreamPlan {
             Some(kept) => ColumnMapping::new(config, known_fields, Some(&kept), false)?,
             None => ColumnMapping::new(config, known_fields, stored, true)?,
         };
+        check_not_generated(&mapping.columns, kept_table)?;
         let mode = WriteMode::new(config.replace, mapping.dedup(config));
 
         // Keeping the id spares an unchanged entry from being rewritten by every sync.
@@ -245,17 +247,30 @@ fn with_leftovers<'t>(table: Option<&'t Table>, name: &TableName, leftovers: &[L
 }
 
 fn check_table(config: &StreamConfig, stored: Option<&Table>) -> Result<()> {
+    check_not_a_view(stored)?;
     match stored {
-        Some(table) if table.is_view => Err(Error::config(format!(
-            "It belongs in {}, which is a view. \
-             Rename or drop the view, or give the stream another namespace or a prefix.",
-            table.name
-        ))),
         Some(table) if config.replace.is_some() && table.column(RAW_ID).is_none() => Err(Error::config(format!(
             "It would replace {}, which has no {RAW_ID} column, so Airbyte did not make it. \
-             Rename or drop that table, or give the stream another namespace or a prefix.",
+             Rename or drop that table, or load the stream into another schema.",
             table.name
         ))),
         _ => Ok(()),
     }
+}
+
+fn check_not_a_view(stored: Option<&Table>) -> Result<()> {
+    let Some(view) = stored.filter(|table| table.is_view) else { return Ok(()) };
+    Err(Error::config(format!(
+        "It belongs in {}, which is a view. Rename or drop the view, or load the stream into another schema.",
+        view.name
+    )))
+}
+
+fn check_not_generated(columns: &[Column], kept: Option<&Table>) -> Result<()> {
+    let mut stored = columns.iter().filter_map(|column| kept.zip(kept?.column(&column.name)));
+    let Some((table, column)) = stored.find(|(_, column)| column.is_generated()) else { return Ok(()) };
+    Err(Error::config(format!(
+        "It has values for column {} of {}, which is a generated column. Rename or drop that column.",
+        column.name, table.name
+    )))
 }

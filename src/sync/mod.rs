@@ -74,7 +74,7 @@ pub fn run(config: &Config, streams: &[StreamConfig], caller: &mut dyn Caller, p
     let most_columns = streams.iter().map(StreamConfig::width).max().unwrap_or(0);
     let database = Arc::new(target::open(config, Access::Write { most_columns })?);
     if !database.try_acquire()? {
-        output::info("Another process has the database open. Waiting for it.");
+        output::routine("Another process has the database open. Waiting for it.");
         while caller.read_ahead()? && !database.try_acquire()? {}
     }
     let (plan, writers) = database.take_over(streams)?;

@@ -12,7 +12,7 @@ const DATA_RULES: &[Rule] = &[
     (
         &["Constraint Error", "constraint violat"],
         Config,
-        "A constraint that was added to a table in {} refuses the source's rows. Drop that constraint or unique index.",
+        "A constraint, unique index or generated column on a table in {} refuses the source's rows. Drop it.",
     ),
     (
         &["Conversion Error", "Out of Range Error", "Malformed JSON", "Could not parse string", "Unknown TimeZone"],
