@@ -1,5 +1,7 @@
 //! How each column type is held in an Arrow batch.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
 use super::ColumnType::{self, *};
@@ -23,8 +25,9 @@ impl ColumnType {
 
     pub fn arrow_field(&self, name: &str) -> Field {
         let plain = |data_type| Field::new(name, data_type, true);
-        let extension =
-            |data_type, name: &str| plain(data_type).with_metadata([(EXTENSION_NAME.into(), name.into())].into());
+        let extension = |data_type, name: &str| {
+            plain(data_type).with_metadata(HashMap::from([(EXTENSION_NAME.to_owned(), name.to_owned())]))
+        };
         match self {
             Varchar | HugeInt | TimeTz | Foreign(_) => plain(DataType::Utf8),
             Boolean => plain(DataType::Boolean),
