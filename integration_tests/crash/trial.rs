@@ -251,7 +251,7 @@ fn checksum(connection: &Connection, table: &str, ignores_repeats: bool) -> (u64
     let rows = if ignores_repeats { "DISTINCT" } else { "ALL" };
     let sql = format!(
         "SELECT count(*), coalesce(sum(hash(data)), 0)::VARCHAR FROM
-         (SELECT {rows} COLUMNS(c -> NOT regexp_matches(c, '^(_airbyte|padding)_')) FROM {table}) data"
+         (SELECT {rows} COLUMNS(lambda c: NOT regexp_matches(c, '^(_airbyte|padding)_')) FROM {table}) data"
     );
     connection.query_row(&sql, [], |row| row.try_into()).unwrap()
 }

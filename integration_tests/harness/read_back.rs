@@ -72,7 +72,7 @@ impl Destination {
     /// A table's rows in order of arrival, without the `_airbyte_*` columns.
     #[track_caller]
     pub fn rows(&self, table: &str) -> Vec<Value> {
-        self.query(&self.in_arrival_order("COLUMNS(c -> NOT starts_with(c, '_airbyte_'))", table))
+        self.query(&self.in_arrival_order("COLUMNS(lambda c: NOT starts_with(c, '_airbyte_'))", table))
     }
 
     /// One column, or any SQL expression, in order of arrival.
