@@ -69,7 +69,7 @@ fn saas_mode_is_refused_before_connecting() {
 fn the_session_has_no_collation_and_none_of_a_local_files_tuning() {
     let destination = stand_in_with("remote_collation=return(nocase)");
     destination.sync(&[events()], &[]);
-    let settings = ["default_collation", "max_vacuum_tasks", "write_buffer_row_group_count", "zstd_min_string_length"];
+    let settings = ["default_collation", "max_vacuum_tasks", "preserve_insertion_order", "zstd_min_string_length"];
     let settings = format!("concat_ws('/', {})", settings.map(|name| format!("current_setting('{name}')")).join(", "));
     destination.execute(&format!("ALTER TABLE events ADD COLUMN settings VARCHAR DEFAULT {settings}"));
 

@@ -33,14 +33,12 @@ use crate::schema::table::TableName;
 const STORAGE_VERSION: &str = "v1.3.0";
 /// Blocks beyond these are freed as usual.
 const MOST_POOLED_BYTES: usize = 128 << 20;
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 4] = [
     // See `compaction` and `checkpoints`, which take these jobs over.
     ("max_vacuum_tasks", "0"),
     ("checkpoint_threshold", "1TB"),
     // Otherwise an insert compresses its last row group only while it commits, and so one insert at a time.
     ("preserve_insertion_order", "false"),
-    // Otherwise each thread of a large merge holds several row groups uncompressed.
-    ("write_buffer_row_group_count", "1"),
     // At DuckDB's 4,096, one value too long for FSST leaves all of its row group's uncompressed.
     ("zstd_min_string_length", "256"),
 ];
