@@ -9,7 +9,7 @@
 
 bench-report: RUNS ?= 1
 bench-report: CHART ?= docs/performance.svg
-bench-report: ONLY ?= later-syncs,append-history,loads,options
+bench-report: ONLY ?= later-syncs,history,loads,options
 bench-scale: RUNS ?= 1
 bench-scale: SIZE ?= 10
 bench-scale: SEEDS ?= 101

@@ -55,7 +55,8 @@ pub fn groups() -> [Group; 2] {
         onto_a_few("lake-wide", "80,000 records over 400 columns, appended", Workload::new(Shape::Wide, 80_000)),
     ];
     [
-        Group { name: MOTHERDUCK, cases: motherduck.map(Case::in_container).into() },
+        // Not in a container's memory, since the stand-in's engine also holds what would be the server's.
+        Group { name: MOTHERDUCK, cases: motherduck.into() },
         Group { name: DUCKLAKE, cases: ducklake.into() },
     ]
 }
